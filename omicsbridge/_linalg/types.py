@@ -1,0 +1,11 @@
+"""Type aliases used throughout the package."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Index: TypeAlias = range | Array
+Block: TypeAlias = Any  # a NumPy array, or a SciPy CSR or CSC array
