@@ -1,0 +1,1 @@
+"""Canonical correlation methods, on views of arrays. Nothing here knows of containers."""

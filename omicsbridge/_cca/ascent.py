@@ -1,0 +1,153 @@
+"""Block ascent on the sum of linked views' covariances. The loop knows nothing of what a penalty does."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._linalg.decompose import column_norms, reciprocal, without
+from .._linalg.types import Array
+
+
+class Multiplies(Protocol):
+    def dot(self, right: Array) -> Array: ...
+    def tdot(self, right: Array) -> Array: ...
+
+
+class Penalty(ABC):
+    """One view's constraint and penalty. Arrays are features x problems: several can be solved side by side."""
+
+    @abstractmethod
+    def maximise(self, gradient: Array) -> Array:
+        """The feasible weights that best follow `gradient`; zeros if the penalty leaves none."""
+
+    def image(self, weights: Array) -> Array:
+        """`weights` under the constraint's metric."""
+        return weights
+
+    def settings(self) -> dict[str, float]:
+        """What the penalty came to, where it depends on the data."""
+        return {}
+
+
+def unit_columns(matrix: Array) -> Array:
+    return matrix * reciprocal(column_norms(matrix))
+
+
+@dataclass
+class UnitNorm(Penalty):
+    """No penalty: unit weights, orthogonal to the earlier components'."""
+
+    earlier: Array
+
+    def maximise(self, gradient: Array) -> Array:
+        return unit_columns(without(self.earlier, gradient))
+
+
+@dataclass
+class Deflation:
+    """Earlier components, to be taken out of every cross-covariance."""
+
+    cumulative: bool  # whether each is measured after the ones before it were taken out
+    images: list[list[Array]] = field(default_factory=list)
+    covariances: list[Array] = field(default_factory=list)
+
+    def correction(self, index: int, weights: Sequence[Array], links: Array) -> Array:
+        shares = [
+            sum(links[index, j] * size[index, j] * (image[j].T @ weights[j]) for j in range(len(links)))
+            for image, size in zip(self.images, self.covariances, strict=True)
+        ]
+        return np.hstack([image[index] for image in self.images]) @ np.vstack(shares)
+
+    def remaining(self, weights: Sequence[Array], scores: Sequence[Array]) -> Array:
+        """Covariances of the views' scores once earlier components are out: views x views x problems."""
+        covariance = np.einsum("inb,jnb->ijb", np.array(scores), np.array(scores))
+        for image, size in zip(self.images, self.covariances, strict=True):
+            overlap = np.vstack([a.T @ w for a, w in zip(image, weights, strict=True)])
+            covariance -= size[:, :, None] * overlap[:, None] * overlap[None]
+        return covariance
+
+
+@dataclass
+class Ascent:
+    weights: list[Array]
+    scores: list[Array]
+    n_iter: int
+    converged: bool
+
+
+def ascend(
+    factors: Sequence[Multiplies],
+    penalties: Sequence[Penalty],
+    start: Sequence[Array],
+    links: Array,
+    deflation: Deflation | None,
+    max_iter: int,
+    tol: float,
+) -> Ascent:
+    """Give each view in turn its best weights, until no view's weights move by more than `tol` of their length."""
+    weights = list(start)
+    scores = [factor.dot(w) for factor, w in zip(factors, weights, strict=True)]
+    neighbours = [np.flatnonzero(row).tolist() for row in links]
+    for sweep in range(1, max_iter + 1):
+        settled = True
+        for i, (factor, penalty) in enumerate(zip(factors, penalties, strict=True)):
+            gradient = factor.tdot(reduce(np.add, (links[i, j] * scores[j] for j in neighbours[i])))
+            if deflation is not None and deflation.images:
+                gradient -= deflation.correction(i, weights, links)
+            new = penalty.maximise(gradient)
+            settled = settled and bool((column_norms(new - weights[i]) <= tol * column_norms(new)).all())
+            weights[i], scores[i] = new, factor.dot(new)
+        if settled:
+            return Ascent(weights, scores, sweep, True)
+    return Ascent(weights, scores, max_iter, False)
+
+
+@dataclass
+class Components:
+    coefficients: list[Array]
+    values: Array
+    params: dict[str, Any]
+
+
+def ascend_components(
+    factors: Sequence[Multiplies],
+    make_penalties: Callable[[list[Array]], Sequence[Penalty]],
+    starts: Callable[[int, list[Array]], list[Array]],
+    widths: Sequence[int],
+    k: int,
+    links: Array,
+    deflation: Deflation | None,
+    max_iter: int,
+    tol: float,
+) -> Components:
+    """Find components one by one, stopping early at one that vanishes. Of several starts, the best is kept."""
+    found = [np.zeros((width, 0)) for width in widths]
+    values, sweeps, converged, settings = [], [], True, []
+    for component in range(k):
+        penalties = make_penalties(found)
+        run = ascend(factors, penalties, starts(component, found), links, deflation, max_iter, tol)
+        remaining = (deflation or Deflation(False)).remaining(run.weights, run.scores)
+        objectives = np.einsum("ij,ijb->b", links, remaining) / 2
+        best = int(np.argmax(objectives >= objectives.max() - 1e-9 * abs(objectives.max())))
+        weights = [w[:, [best]] for w in run.weights]
+        if not all(w.any() for w in weights):
+            break
+        if deflation is not None:
+            scores = np.hstack([s[:, [best]] for s in run.scores])
+            deflation.images.append([penalty.image(w) for penalty, w in zip(penalties, weights, strict=True)])
+            deflation.covariances.append(remaining[:, :, best] if deflation.cumulative else scores.T @ scores)
+        found = [np.hstack(pair) for pair in zip(found, weights, strict=True)]
+        values.append(objectives[best])
+        sweeps.append(run.n_iter)
+        settings.append([penalty.settings() for penalty in penalties])
+        converged = converged and run.converged
+    params: dict[str, Any] = {"n_iter": np.array(sweeps, dtype=int), "converged": converged}
+    for name in settings[0][0] if settings else ():
+        params[name] = tuple(np.array([row[view][name] for row in settings]) for view in range(len(widths)))
+    return Components(found, np.array(values), params)

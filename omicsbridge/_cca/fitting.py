@@ -1,0 +1,163 @@
+"""Run a method: fit it, score it on held-out folds, and describe what it found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from .._linalg.decompose import leading_signs, reciprocal
+from .._linalg.moments import pairwise_moments
+from .._linalg.types import Array
+from .._linalg.view import View
+from .._messages import progress, warn
+from .cohort import Adjustment, Cohort
+from .folds import Fold, Folding
+from .heldout import HeldOut
+from .method import Encoder, Method, Solution
+from .problem import spans
+from .training import Split, Training, train_with_folds
+
+DEFAULT_COMPONENTS = 10
+
+
+@dataclass
+class ViewModel:
+    """All that is needed to score new samples of one view, and to predict it from the others."""
+
+    adjustment: Adjustment
+    fill: Array
+    encoder: Encoder
+    stretch: Array  # gives each variate its sign and unit variance
+    structure: Array  # each feature's correlation with every view's variates: features x (views * k)
+
+    def variates(self, adjusted: View) -> Array:
+        return self.encoder.encode(adjusted) * self.stretch
+
+
+@dataclass
+class Fit:
+    models: list[ViewModel]
+    score_correlation: Array  # between every view's variates: (views * k) squared
+    values: Array
+    heldout: Array | None
+    params: dict[str, Any]
+    tables: dict[str, Any]
+
+    @property
+    def k(self) -> int:
+        return len(self.values)
+
+    @property
+    def spans(self) -> list[slice]:
+        return spans([self.k] * len(self.models))
+
+    @property
+    def correlations(self) -> Array:
+        n_views = len(self.models)
+        blocks = self.score_correlation.reshape(n_views, self.k, n_views, self.k)
+        pairs = np.einsum("ikjk->ijk", blocks)[np.triu_indices(n_views, 1)]
+        return pairs[pairs.any(axis=1) | ~pairs.any()].mean(axis=0)  # views that share no sample have no correlation
+
+
+def fit_cca(cohort: Cohort, method: Method, n_comps: int | None, folding: Folding | None) -> tuple[Fit, list[Array]]:
+    """The fit, and each view's scores for the cohort."""
+    for name, n_varying in zip(cohort.names, cohort.n_varying, strict=True):
+        if not n_varying:
+            raise ValueError(f"Every feature of view {name!r} is constant over the {cohort.n} fitted samples.")
+    if cohort.n_free < 3:
+        raise ValueError(f"CCA needs at least {3 + cohort.n - cohort.n_free} samples here, and there are {cohort.n}.")
+    method.check(cohort)
+    k = _components(n_comps, method.most_components(cohort))
+    folds = _usable_folds(cohort, method, folding)
+    training, splits = train_with_folds(cohort, folds, method.linear)
+    for name, n_varying in zip(cohort.names, training.problem.n_varying, strict=True):
+        if not n_varying:
+            raise ValueError(f"The covariates explain all of view {name!r}, which leaves nothing to correlate.")
+    method = method.resolved(training)
+    solution = method.fit(training, k)
+    k = _report(solution, k, n_comps)
+    heldout = _heldout(method, splits, folds, k) if folds and k else None
+    return _describe(training, solution, heldout)
+
+
+def _components(asked: int | None, most: int) -> int:
+    if asked is not None and asked > most:
+        raise ValueError(f"`n_comps` is {asked}, but the rank of these data allows at most {most}.")
+    return min(DEFAULT_COMPONENTS, most) if asked is None else asked
+
+
+def _usable_folds(cohort: Cohort, method: Method, folding: Folding | None) -> list[Fold]:
+    if folding is None:
+        return []
+    folds = folding.split(cohort.ids)
+    n_free = min(len(train) for train, _ in folds) - (cohort.n - cohort.n_free)
+    if n_free < 3 or method.is_degenerate(n_free, cohort.n_varying):
+        warn("No held-out correlations: a training fold has too few samples for this fit. Raise `cv` or `shrinkage`.")
+        return []
+    return folds
+
+
+def _report(solution: Solution, k: int, asked: int | None) -> int:
+    found = len(solution.values)
+    if found < k and solution.vanished:
+        warn(
+            f"The penalty left no feature in component {found + 1}, so the result has {found} of {k}. Weaken it for more."
+        )
+    elif found < k:
+        _components(asked or int(found == 0) or None, found)
+    if not solution.params.get("converged", True):
+        warn("The solver stopped before it converged. Raise `max_iter` if the method has it, or lower `n_comps`.")
+    return found
+
+
+def _heldout(method: Method, splits: Iterator[Split], folds: list[Fold], k: int) -> Array:
+    heldout = HeldOut([len(test) for _, test in folds], k)
+    for split in progress(splits, "Held-out folds", len(folds)):
+        heldout.add(split, [method.fit(split.train, k, rough=True)])
+    return heldout.correlations()[0][0]
+
+
+def _describe(training: Training, solution: Solution, heldout: Array | None) -> tuple[Fit, list[Array]]:
+    cohort, k = training.cohort, len(solution.values)
+    raw = [
+        encoder.encode(view) if k else np.zeros((cohort.n, 0))
+        for encoder, view in zip(solution.encoders, training.views, strict=True)
+    ]
+    stacked, parts = np.hstack(raw), spans([k] * len(raw))
+    if cohort.gaps == "filled":
+        covariance = stacked.T @ stacked / (cohort.n - 1)
+        stretch = reciprocal(np.sqrt(np.diag(covariance)))
+        correlation = np.clip(covariance * stretch * stretch[:, None], -1, 1)
+        structures = [s * stretch for s in _feature_covariances(training, solution, stacked)]
+    else:
+        stretch, variates = reciprocal(np.nanstd(stacked, axis=0, ddof=1)), [View.of(stacked)]
+        correlation = pairwise_moments(variates, variates)[1]
+        structures = [pairwise_moments([replace(view, fill=None)], variates)[1] for view in training.views]
+    signs = np.tile(leading_signs(structures[0][:, :k]), len(raw))
+    stretch = stretch * signs
+    models = [
+        ViewModel(adjustment, found.mean, encoder, stretch[part], structure * signs)
+        for adjustment, found, encoder, part, structure in zip(
+            training.adjustments, cohort.scans, solution.encoders, parts, structures, strict=True
+        )
+    ]
+    constant = tuple(int(np.sum(adjustment.sd == 0)) for adjustment in training.adjustments)
+    params = {**solution.params, "n_comps": k, "n_samples": cohort.n, "n_constant": constant}
+    fit = Fit(models, correlation * signs * signs[:, None], solution.values, heldout, params, solution.tables)
+    return fit, [np.multiply(scores, model.stretch, out=scores) for scores, model in zip(raw, models, strict=True)]
+
+
+def _feature_covariances(training: Training, solution: Solution, scores: Array) -> list[Array]:
+    """Each standardised feature's covariance with every variate."""
+    problem = training.problem
+    if problem.covariance is not None:
+        joint = problem.covariance @ block_diag(*solution.coefficients)
+        products = [joint[part] for part in problem.spans]
+    else:
+        shares = scores / (len(scores) - 1)
+        products = [view.tdot(shares) if shares.size else np.zeros((view.shape[1], 0)) for view in training.views]
+    return [part * reciprocal(sd)[:, None] for part, sd in zip(products, problem.sd, strict=True)]

@@ -1,0 +1,93 @@
+"""Correlations of variates, on the fitted samples and on those left out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from .._linalg.decompose import reciprocal
+from .._linalg.types import Array
+from .method import Solution
+from .training import Split
+
+_LEAST_FOR_OWN_CORRELATION = 5
+
+
+def pair_sums(scores: Sequence[Array]) -> Array:
+    """For each pair of views: n, the two sums, the two sums of squares and the sum of products. Pairs x 6 x k."""
+    sums = []
+    for first, second in combinations(scores, 2):
+        both = ~(np.isnan(first[:, 0]) | np.isnan(second[:, 0]))
+        x, y = (first, second) if both.all() else (first[both], second[both])
+        ones = np.ones(len(x))
+        products = [np.einsum("nk,nk->k", a, b) for a, b in ((x, x), (y, y), (x, y))]
+        sums.append([np.full(x.shape[1], len(x)), ones @ x, ones @ y, *products])
+    return np.array(sums)
+
+
+def mean_correlation(sums: Array, *, centre: bool = True) -> Array:
+    """The mean over the pairs that share samples. A constant variate correlates with nothing."""
+    n, x, y, raw_xx, raw_yy, xy = np.moveaxis(sums, -2, 0)
+    share = reciprocal(n) * centre
+    xx, yy, xy = raw_xx - x * x * share, raw_yy - y * y * share, xy - x * y * share
+    varies = (xx > 1e-12 * raw_xx) & (yy > 1e-12 * raw_yy)
+    by_pair = np.clip(xy * reciprocal(np.sqrt(np.abs(xx * yy)), varies), -1, 1)
+    return by_pair.sum(axis=-2) / np.maximum((n > 1).sum(axis=-2), 1)
+
+
+class HeldOut:
+    """Gathers, fold by fold, how well solutions correlate on samples that they have not seen.
+
+    Folds of five or more samples each give a Pearson correlation, and these are averaged. Smaller folds are pooled,
+    each variate centred and scaled as in its training set; products of paired variates need no alignment of signs.
+    """
+
+    def __init__(self, test_sizes: Sequence[int], k: int) -> None:
+        self.pooled, self.k = min(test_sizes) < _LEAST_FOR_OWN_CORRELATION, k
+        self._sums: list[Array] = []
+        self._fitted: list[Array] = []
+
+    def add(self, split: Split, solutions: Sequence[Solution]) -> None:
+        n_views = len(split.train.adjustments)
+        fitted = np.concatenate([np.arange(self.k) < len(solution.values) for solution in solutions])
+        sums = np.zeros((n_views * (n_views - 1) // 2, 6, len(fitted)))
+        if fitted.any():
+            sums[:, :, fitted] = self._pair_sums(split, [solution for solution in solutions if len(solution.values)])
+        self._sums.append(sums)
+        # A component that a penalty removed has failed; one that the fold's rank rules out is unknown.
+        self._fitted.append(fitted | np.repeat([solution.vanished for solution in solutions], self.k))
+
+    def _pair_sums(self, split: Split, solutions: Sequence[Solution]) -> Array:
+        train, views = split.train, range(len(split.train.adjustments))
+        if any(encoder.kind != "linear" for encoder in solutions[0].encoders):
+            tested = train.adjusted(split.test)
+            return pair_sums([np.hstack([s.encoders[i].encode(tested[i]) for s in solutions]) for i in views])
+        stacked = [np.hstack(parts) for parts in zip(*(s.coefficients for s in solutions), strict=True)]
+        if self.pooled:
+            stacked = [
+                w * reciprocal(np.sqrt(np.abs(train.problem.score_variances(i, w)))) for i, w in enumerate(stacked)
+            ]
+        if split.moments is None:
+            return pair_sums(
+                [view.settled().dot(w) for view, w in zip(train.adjusted(split.test), stacked, strict=True)]
+            )
+        m = split.moments.score_moments(split.fold, train.adjustments, stacked)
+        return np.array(
+            [[m[0, 0], m[0, i], m[0, j], m[i, i], m[j, j], m[i, j]] for i, j in combinations(range(1, len(m)), 2)]
+        )
+
+    def correlations(self) -> tuple[Array, Array]:
+        """Means and standard errors, each solutions x components."""
+        sums, fitted = np.array(self._sums), np.array(self._fitted)
+        count = fitted.sum(axis=0)
+        if self.pooled:
+            mean = mean_correlation(sums.sum(axis=0), centre=False)
+            jackknife = mean_correlation(sums.sum(axis=0) - sums, centre=False)
+            error = jackknife.std(axis=0) * np.sqrt(len(sums) - 1)
+        else:
+            by_fold = mean_correlation(sums)
+            mean = by_fold.sum(axis=0) * reciprocal(count)
+            error = np.sqrt(((by_fold - mean) ** 2 * fitted).sum(axis=0) * reciprocal(count * (count - 1.0)))
+        return np.where(count > 0, mean, np.nan).reshape(-1, self.k), error.reshape(-1, self.k)

@@ -1,0 +1,114 @@
+"""What every CCA method provides, so that folds, tuning, tests and storage are written once."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._linalg.types import Array
+from .._linalg.view import View
+from .cohort import Cohort
+from .training import Training
+
+
+@dataclass
+class Encoder(ABC):
+    """Turns a standardised view into variates. Its fields are arrays, numbers and text, so that it can be stored."""
+
+    kinds: ClassVar[dict[str, type[Encoder]]] = {}
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        Encoder.kinds[cls.kind] = cls
+
+    @abstractmethod
+    def encode(self, view: View) -> Array: ...
+
+    @property
+    def linear_map(self) -> Array | None:
+        """Features x components, where the variates are a linear function of the features."""
+        return None
+
+    def state(self) -> dict[str, Any]:
+        stored = {item.name: getattr(self, item.name) for item in fields(self) if item.metadata.get("stored", True)}
+        return {"kind": self.kind, **stored}
+
+    @staticmethod
+    def from_state(state: Mapping[str, Any]) -> Encoder:
+        return Encoder.kinds[state["kind"]](**{name: value for name, value in state.items() if name != "kind"})
+
+
+@dataclass
+class LinearEncoder(Encoder):
+    kind: ClassVar[str] = "linear"
+    coefficients: Array
+
+    def encode(self, view: View) -> Array:
+        return view.dot(self.coefficients)
+
+    @property
+    def linear_map(self) -> Array:
+        return self.coefficients
+
+
+@dataclass
+class Solution:
+    encoders: Sequence[Encoder]
+    values: Array  # each component's objective
+    params: dict[str, Any] = field(default_factory=dict)  # a tuple holds one value for each view
+    tables: dict[str, Any] = field(default_factory=dict)
+    vanished: bool = False  # components are missing because of a penalty, not the rank
+
+    @classmethod
+    def linear(cls, coefficients: Sequence[Array], values: Array, **params: Any) -> Solution:
+        return cls([LinearEncoder(part) for part in coefficients], values, params)
+
+    @property
+    def coefficients(self) -> list[Array]:
+        return [encoder.linear_map for encoder in self.encoders if encoder.linear_map is not None]
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A method's settings. A tuple field holds one value for each view."""
+
+    linear: ClassVar[bool] = True  # needs only covariances
+    keeps_gaps: ClassVar[bool] = False  # models missing values itself
+
+    def check(self, cohort: Cohort) -> None:  # noqa: B027
+        """Refuse, before any long work, data that this method cannot fit."""
+
+    def is_degenerate(self, n_free: int, widths: Sequence[int]) -> bool:
+        """Whether a fit to so few samples would correlate perfectly whatever the data."""
+        return False
+
+    def most_components(self, cohort: Cohort) -> int:
+        return min(cohort.n_free - 1, *cohort.n_varying)
+
+    def resolved(self, training: Training) -> Self:
+        """Settle each "auto" that depends on one view alone. Such a choice cannot leak into held-out correlations."""
+        return self
+
+    @abstractmethod
+    def fit(self, training: Training, k: int, *, start: Solution | None = None, rough: bool = False) -> Solution:
+        """Up to k components. `start` is a nearby solution; `rough` allows a looser tolerance, for folds."""
+
+    @classmethod
+    def path(cls, candidates: Sequence[Self], training: Training, k: int) -> list[Solution]:
+        """Fit neighbouring settings, each from the one before."""
+        solutions: list[Solution] = []
+        for candidate in candidates:
+            solutions.append(candidate.fit(training, k, start=solutions[-1] if solutions else None, rough=True))
+        return solutions
+
+    def degrees_of_freedom(self, training: Training, solution: Solution) -> float:
+        """Parameters spent on the first component, for information criteria."""
+        return float(sum(np.count_nonzero(part[:, 0]) for part in solution.coefficients))
+
+
+def all_linked(n_views: int) -> Array:
+    return 1 - np.eye(n_views)

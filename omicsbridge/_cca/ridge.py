@@ -1,0 +1,76 @@
+"""Classical, shrunk and multi-view CCA."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+
+from .closed_form import Directions, Objective, solve_directly
+from .cohort import Cohort
+from .method import Method, Solution
+from .problem import Problem
+from .shrinkage import resolve_shrinkage
+from .subspace import solve_by_products
+from .training import Training
+
+
+def solve_ridge(
+    problem: Problem, shrinkage: Sequence[float], k: int, objective: Objective, *, rough: bool = False
+) -> Directions:
+    """The linear solver that every method starts from or ends with. It chooses its algorithm by shape."""
+    if problem.is_direct:
+        return solve_directly(problem, shrinkage, k, replace(objective, tol=1e-4) if rough else objective)
+    return solve_by_products(problem.reused_factors, shrinkage, k, objective, 1e-2 if rough else 1e-6)
+
+
+@dataclass(frozen=True)
+class Ridge(Method):
+    shrinkage: tuple[Any, ...]
+    objective: Objective
+    additive: bool = False  # report on the scaling of `S + lambda I`, as R's `rcc` does
+
+    def is_degenerate(self, n_free: int, widths: Sequence[int]) -> bool:
+        unshrunk = [width for width, t in zip(widths, self.shrinkage, strict=True) if t == 0]
+        return any(width >= n_free - 1 for width in unshrunk) or any(
+            p + q >= n_free for p, q in combinations(unshrunk, 2)
+        )
+
+    def check(self, cohort: Cohort) -> None:
+        if self.is_degenerate(cohort.n_free, cohort.n_varying):
+            sizes = " + ".join(map(str, cohort.n_varying))
+            covariates = f" ({cohort.n_free} after covariates)" if cohort.n_free < cohort.n else ""
+            raise ValueError(
+                f"With `shrinkage` 0, {sizes} features and {cohort.n} samples{covariates}, the correlations would be 1 "
+                'whatever the data. Set `shrinkage` to "auto" or above 0, or use fewer features.'
+            )
+
+    def resolved(self, training: Training) -> Self:
+        return replace(self, shrinkage=resolve_shrinkage(self.shrinkage, training))
+
+    def fit(self, training: Training, k: int, *, start: Solution | None = None, rough: bool = False) -> Solution:
+        _check_units(training, self.shrinkage)
+        found = solve_ridge(training.problem, self.shrinkage, k, self.objective, rough=rough)
+        weights, values = found.weights, found.values
+        if self.additive:
+            factors = [np.sqrt(1 - t) if t < 1 else 1.0 for t in self.shrinkage]
+            weights, values = [w * f for w, f in zip(weights, factors, strict=True)], values * np.prod(factors)
+        return Solution.linear(weights, values, **{"shrinkage": self.shrinkage, "converged": True, **found.params})
+
+    def degrees_of_freedom(self, training: Training, solution: Solution) -> float:
+        if not training.problem.is_direct:
+            raise ValueError('Views this large have no information criterion. Set `criterion` to "cv".')
+        spectra = [(training.problem.spectrum(i, t), t) for i, t in enumerate(self.shrinkage)]
+        return float(sum(max(1.0, (1 - t) * s.variances @ s.gains(t) ** 2) for s, t in spectra))
+
+
+def _check_units(training: Training, shrinkage: Sequence[float]) -> None:
+    for name, sd, t in zip(training.cohort.names, training.problem.sd, shrinkage, strict=True):
+        if t > 0 and sd.any() and training.problem.covariance is None and sd.max() > 1e6 * np.median(sd[sd > 0]):
+            raise ValueError(
+                f"In view {name!r} one feature's spread is over a million times the typical one's, so shrinkage on "
+                "unscaled data would lose the others to rounding. Rescale that feature, or turn `scale` on."
+            )

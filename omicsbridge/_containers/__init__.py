@@ -1,0 +1,1 @@
+"""AnnData, MuData, DataFrames and arrays in; results out. This layer owns every key name."""

@@ -1,0 +1,274 @@
+"""One matrix with its names, from whatever holds it."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._linalg.sources import is_out_of_core
+from .._linalg.types import Array
+from .._linalg.view import View
+from .._messages import not_found, quoted, some
+
+
+class Labelled(NamedTuple):
+    """A matrix of any kind with names, for callers that have no AnnData. Unnamed axes may still carry labels."""
+
+    matrix: Any
+    samples: pd.Index
+    features: pd.Index
+    named_samples: bool
+    named_features: bool
+
+
+@dataclass
+class Assay:
+    name: str
+    whole: View
+    samples: pd.Index
+    features: pd.Index
+    named_samples: bool
+    named_features: bool
+    used: Array | None = None  # positions of the unmasked features; None for all
+    owner: Any = None  # the AnnData that it came from
+    layer: str | None = None
+    use_rep: str | None = None
+    var_rows: Array | None = None  # its features' positions in the owner's `var`, where it is only a part of them
+
+    @property
+    def view(self) -> View:
+        return self.whole if self.used is None else self.whole.along(1, self.used)
+
+    @property
+    def used_features(self) -> pd.Index:
+        return self.features if self.used is None else self.features[self.used]
+
+    @property
+    def title(self) -> str:
+        return f"view {self.name!r}" if self.name else "the data"
+
+    def place(self, row: int, column: int) -> str:
+        return f"sample {quoted(self.samples[row])}, feature {quoted(self.used_features[column])}"
+
+    def var_column(self, key: str) -> pd.Series:
+        if self.owner is None or self.use_rep is not None:
+            raise ValueError(f"{key!r} names a `var` column, but {self.title} has no `var`. Pass the values instead.")
+        var = as_frame(self.owner.var)
+        if key not in var.columns:
+            raise not_found(key, f"`var` column of {self.title}", var.columns)
+        return var[key] if self.var_rows is None else var[key].iloc[self.var_rows]
+
+    def feature_mask(self, argument: str, selection: Any) -> Array:
+        """A `var` column's name, a boolean mask or a list of feature names, as a mask."""
+        if isinstance(selection, str):
+            selection = self.var_column(selection).to_numpy()
+        elif isinstance(selection, pd.Series) and self.named_features and has_names(selection.index):
+            if selection.dtype == bool and not selection.index.equals(self.features):
+                selection = selection.index[selection.to_numpy()]
+        values = np.asarray(list(selection) if isinstance(selection, set | frozenset) else selection)
+        kind = pd.api.types.infer_dtype(values, skipna=False)
+        if kind == "string":
+            if unknown := pd.Index(values).difference(self.features, sort=False).tolist():
+                raise ValueError(f"`{argument}` names features that {self.title} lacks: {some(unknown)}.")
+            return np.asarray(self.features.isin(values))
+        if self.var_rows is not None and values.shape == (self.owner.n_vars,):
+            values = values[self.var_rows]
+        if kind != "boolean" or values.shape != (len(self.features),):
+            raise ValueError(
+                f"`{argument}` must be feature names, or true or false for each of the {len(self.features)} features "
+                f"of {self.title}; it has {values.size} values of type {kind}."
+            )
+        return values.astype(bool)
+
+    def masked(self, mask_var: Any) -> Assay:
+        if mask_var is None:
+            return self
+        mask = self.feature_mask("mask_var", mask_var)
+        if not mask.any():
+            raise ValueError(f"`mask_var` leaves no feature of {self.title}.")
+        return replace(self, used=None if mask.all() else np.flatnonzero(mask))
+
+
+def _is_instance(value: Any, module: str, name: str) -> bool:
+    # If the module is not loaded, the value cannot be one of its objects.
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def is_anndata(value: Any) -> bool:
+    return _is_instance(value, "anndata", "AnnData") and not is_mudata(value)
+
+
+def is_mudata(value: Any) -> bool:
+    return _is_instance(value, "mudata", "MuData")
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """`obs` or `var`, also of a lazily read AnnData."""
+    return table if isinstance(table, pd.DataFrame) else table.to_memory()
+
+
+def has_names(index: pd.Index) -> bool:
+    return not (isinstance(index, pd.RangeIndex) and index.start == 0 and index.step == 1)
+
+
+def read_assay(data: Any, name: str = "", layer: str | None = None, use_rep: str | None = None) -> Assay:
+    title = f"view {name!r}" if name else "the data"
+    if is_anndata(data):
+        return _from_anndata(data, name, title, layer, use_rep)
+    if layer is not None or use_rep is not None:
+        raise ValueError(f"`layer` and `use_rep` need an AnnData, and {title} is a {type(data).__name__}.")
+    if isinstance(data, pd.Series):
+        data = data.to_frame()
+    if isinstance(data, pd.DataFrame):
+        data = Labelled(data, data.index, data.columns, has_names(data.index), has_names(data.columns))
+    if not isinstance(data, Labelled):
+        data = _as_matrix(data, title)
+        data = Labelled(data, pd.RangeIndex(data.shape[0]), pd.RangeIndex(data.shape[1]), False, False)
+    if 0 in data.matrix.shape:
+        raise ValueError(f"There is nothing in {title}: its shape is {tuple(data.matrix.shape)}.")
+    return Assay(name, View.of(_numeric(data, title)), *data[1:])
+
+
+def _from_anndata(adata: Any, name: str, title: str, layer: str | None, use_rep: str | None) -> Assay:
+    use_rep = None if use_rep == "X" else use_rep
+    features, named = adata.var_names, True
+    if use_rep is not None:
+        if layer is not None:
+            raise ValueError(f"Give `layer` or `use_rep` for {title}, not both.")
+        if use_rep not in adata.obsm:
+            raise not_found(use_rep, f"`obsm` entry of {title}", adata.obsm)
+        matrix = adata.obsm[use_rep]
+        matrix = as_frame(matrix) if hasattr(matrix, "columns") else _as_matrix(matrix, title)
+        features = matrix.columns if isinstance(matrix, pd.DataFrame) else pd.RangeIndex(matrix.shape[1])
+        named = has_names(features)
+    elif layer is not None and layer not in adata.layers:
+        raise not_found(layer, f"layer of {title}", adata.layers)
+    elif (matrix := adata.X if layer is None else adata.layers[layer]) is None:
+        raise ValueError(f"There is no `X` in {title}. Name a `layer` or `use_rep`.")
+    assay = read_assay(Labelled(matrix, adata.obs_names, features, True, named), name)
+    return replace(assay, owner=adata, layer=layer, use_rep=use_rep)
+
+
+def _as_matrix(data: Any, title: str) -> Any:
+    if isinstance(data, np.ma.MaskedArray):
+        data = np.ma.filled(data.astype(float), np.nan)
+    elif not (sparse.issparse(data) or is_out_of_core(data)):
+        data = np.asarray(data)
+    if len(data.shape) == 1:
+        data = data.reshape(-1, 1)
+    if len(data.shape) != 2:
+        raise ValueError(f"Expected a matrix with samples in rows for {title}, not something of shape {data.shape}.")
+    return data
+
+
+def _numeric(data: Labelled, title: str) -> Any:
+    matrix = data.matrix
+    if isinstance(matrix, pd.DataFrame):
+        dtypes = set(matrix.dtypes)
+        if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
+            matrix = matrix.sparse.to_coo()
+        elif all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes):
+            matrix = matrix.to_numpy()
+        elif all(getattr(dtype, "kind", "O") in "fiub" for dtype in dtypes):
+            matrix = matrix.to_numpy(dtype=float, na_value=np.nan)
+        else:
+            matrix = matrix.to_numpy(dtype=object)
+    if matrix.dtype.kind in "fiub":
+        return matrix
+    if matrix.dtype.kind not in "OUST":
+        raise ValueError(f"The values of {title} are of type {matrix.dtype}; they must be real numbers.")
+    entries = np.asarray(matrix, dtype=object)
+    absent = pd.isna(entries)
+    is_number = np.frompyfunc(lambda value: pd.api.types.is_number(value) or pd.api.types.is_bool(value), 1, 1)
+    if len(text := np.argwhere(~(is_number(entries).astype(bool) | absent))):
+        # One stray word turns a whole column of a file into text; point to the word.
+        words = np.isnan(pd.to_numeric(entries[tuple(text.T)], errors="coerce").astype(float))
+        row, column = text[words.argmax()]
+        raise ValueError(
+            f"There is text in {title}: {quoted(entries[row, column])} at sample {quoted(data.samples[row])}, "
+            f"feature {quoted(data.features[column])}. Convert it to a number or NaN, or drop that feature."
+        )
+    return np.where(absent, np.nan, entries).astype(float)
+
+
+def match_names(wanted: pd.Index, present: pd.Index) -> Array:
+    """Each wanted name's position in `present`, or -1. Repeats of a name are paired in order."""
+    if wanted.equals(present):
+        return np.arange(len(wanted))
+    if wanted.dtype != present.dtype:
+        wanted, present = (pd.Index(list(map(str, index)), dtype=object) for index in (wanted, present))
+    if wanted.is_unique and present.is_unique:
+        return present.get_indexer(wanted)
+
+    def numbered(index: pd.Index) -> pd.MultiIndex:
+        codes = pd.Series(pd.factorize(index)[0])
+        return pd.MultiIndex.from_arrays([index, codes.groupby(codes).cumcount()])
+
+    return numbered(present).get_indexer(numbered(wanted))
+
+
+@dataclass
+class Features:
+    """A fitted view's features, and where its matrix was read from."""
+
+    view: str
+    names: pd.Index
+    named: bool
+    used: Array
+    layer: str | None
+    use_rep: str | None
+
+    @classmethod
+    def of(cls, assay: Assay) -> Features:
+        used = np.arange(len(assay.features)) if assay.used is None else assay.used
+        return cls(assay.name, assay.features, assay.named_features, used, assay.layer, assay.use_rep)
+
+    @property
+    def used_names(self) -> pd.Index:
+        return self.names if len(self.used) == len(self.names) else self.names[self.used]
+
+    def spread(self, values: Array, fill: float = 0.0) -> Array:
+        """Values for the used features, as values for all."""
+        if len(self.used) == len(self.names):
+            return values
+        out = np.full((len(self.names), *values.shape[1:]), fill)
+        out[self.used] = values
+        return out
+
+    def read(self, data: Any) -> Assay:
+        """New samples of this view, with the fitted features in the fitted order."""
+        if isinstance(data, pd.Series) and len(self.names) > 1:
+            data = data.to_frame().T
+        elif isinstance(data, np.ndarray) and data.ndim == 1 and len(self.names) > 1:
+            data = data[None]
+        slots = (self.layer, self.use_rep) if is_anndata(data) else (None, None)
+        return self.match(read_assay(data, self.view, *slots))
+
+    def match(self, assay: Assay) -> Assay:
+        if self.named and assay.named_features:
+            positions = match_names(self.names, assay.features)[self.used]
+            if (lacking := positions < 0).any():
+                raise ValueError(f"Fitted features are missing from {assay.title}: {some(self.used_names[lacking])}.")
+            return replace(assay, used=positions)
+        if len(assay.features) not in (len(self.names), len(self.used)):
+            raise ValueError(
+                f"The fit has {len(self.names)} features for {assay.title}, and the new data have {len(assay.features)}."
+            )
+        return replace(assay, used=self.used if len(assay.features) == len(self.names) else None)
+
+    def state(self) -> dict[str, Any]:
+        names = np.array(list(map(str, self.names)), dtype=object) if self.named else None
+        where = {"layer": self.layer, "use_rep": self.use_rep}
+        return {"view": self.view, "names": names, "count": len(self.names), "used": self.used, **where}
+
+    @classmethod
+    def from_state(cls, state: Any) -> Features:
+        named = state.get("names") is not None
+        names = pd.Index(list(state["names"])) if named else pd.RangeIndex(int(state["count"]))
+        used = np.asarray(state["used"], dtype=int)
+        return cls(str(state["view"]), names, named, used, state.get("layer"), state.get("use_rep"))

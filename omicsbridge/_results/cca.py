@@ -1,0 +1,288 @@
+"""The result of every CCA method."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._cca.cohort import Adjustment
+from .._cca.fitting import Fit, ViewModel
+from .._cca.method import Encoder
+from .._containers.annotations import sample_table
+from .._containers.assay import Assay, Features
+from .._containers.covariates import CovariateCoding
+from .._containers.storage import plain
+from .._containers.study import Study, read_fitted_views
+from .._linalg.memory import require_memory
+from .._linalg.types import Array
+from .._messages import not_found, some
+from .scoring import apply_to_rows
+
+
+@dataclass(repr=False, eq=False)
+class CCAResult:
+    """A fitted CCA.
+
+    Attributes
+    ----------
+    correlations
+        Pearson correlation of the fitted samples' variates; the mean over pairs for three or more views.
+    heldout_correlations
+        The same on samples left out of the fit, or `None`. With many features, judge a fit by these.
+    scores
+        For each view, samples x components, with unit variance on the fitted samples.
+    embedding
+        Samples x components: the mean of the scores over the views that each sample has.
+    weights
+        For each view, features x components in the input's units: `(X - mean) @ weights` is `scores`.
+    coefficients, singular_values
+        The weights on the scaled data in the solver's own scaling, and each component's objective.
+    loadings
+        For each view, each feature's correlation with that view's variates.
+    params
+        The settings used, with every `"auto"` resolved. A per-view setting is a list in the order of `views`.
+    tables
+        Tables that belong to this fit, by name.
+    """
+
+    _fit: Fit
+    _features: list[Features]
+    _coding: CovariateCoding
+    _scores: list[pd.DataFrame]
+    _given_covariates: Array | None = None  # kept when they cannot be read from the data again
+    key: str | None = field(default=None)
+
+    @property
+    def views(self) -> list[str]:
+        return [features.view for features in self._features]
+
+    @property
+    def n_comps(self) -> int:
+        return self._fit.k
+
+    @cached_property
+    def components(self) -> pd.Index:
+        return pd.Index([f"CC{index + 1}" for index in range(self.n_comps)])
+
+    @property
+    def correlations(self) -> Array:
+        return self._fit.correlations
+
+    @property
+    def heldout_correlations(self) -> Array | None:
+        return self._fit.heldout
+
+    @property
+    def singular_values(self) -> Array:
+        return self._fit.values
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self._fit.params
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return self._fit.tables
+
+    @cached_property
+    def scores(self) -> dict[str, pd.DataFrame]:
+        return {
+            view: frame.set_axis(self.components, axis=1) for view, frame in zip(self.views, self._scores, strict=True)
+        }
+
+    @cached_property
+    def embedding(self) -> pd.DataFrame:
+        frames = list(self.scores.values())
+        if all(frame.index.equals(frames[0].index) for frame in frames):
+            stacked = pd.concat([frame.reset_index(drop=True) for frame in frames])
+            return stacked.groupby(level=0).mean().set_axis(frames[0].index)
+        return pd.concat(frames).groupby(level=0, sort=False).mean()
+
+    @cached_property
+    def weights(self) -> dict[str, pd.DataFrame]:
+        return self._frames(self._by_feature("weights"))
+
+    @cached_property
+    def coefficients(self) -> dict[str, pd.DataFrame]:
+        return self._frames(self._by_feature("coefficients"))
+
+    @cached_property
+    def loadings(self) -> dict[str, pd.DataFrame]:
+        return self._frames(self._by_feature("loadings"))
+
+    def cross_loadings(self, view: str, variates: str) -> pd.DataFrame:
+        """The correlation of each feature of `view` with the variates of the view `variates`."""
+        index = self._index(view)
+        features, structure = self._features[index], self._fit.models[index].structure
+        values = features.spread(structure[:, self._fit.spans[self._index(variates)]])
+        return pd.DataFrame(values, index=features.names, columns=self.components)
+
+    def _index(self, view: Any) -> int:
+        if str(view) not in self.views:
+            raise not_found(view, "fitted view", self.views)
+        return self.views.index(str(view))
+
+    def _by_feature(self, name: str) -> list[Array | None]:
+        """For all of each view's features; None where the method is not linear."""
+        matrices: list[Array | None] = []
+        for features, model, span in zip(self._features, self._fit.models, self._fit.spans, strict=True):
+            matrix = model.structure[:, span] if name == "loadings" else model.encoder.linear_map
+            if matrix is not None and name == "weights":
+                matrix = matrix * model.adjustment.gain[:, None] * model.stretch
+            elif matrix is not None and name == "coefficients":
+                matrix = matrix * np.sign(model.stretch)
+            matrices.append(None if matrix is None else features.spread(matrix + 0.0))  # adding zero clears -0.0
+        return matrices
+
+    def _frames(self, matrices: Sequence[Array | None]) -> dict[str, pd.DataFrame]:
+        return {
+            features.view: pd.DataFrame(matrix, index=features.names, columns=self.components, copy=False)
+            for features, matrix in zip(self._features, matrices, strict=True)
+            if matrix is not None
+        }
+
+    def _read(self, new: Any, covariates: Any) -> tuple[Study, Array]:
+        study = read_fitted_views(new, self._features, self.params["split_by"], self.params["one_anndata"])
+        if covariates is None and self._coding.keys is None:
+            raise ValueError(
+                "This fit adjusts for covariates that were passed as values. Pass the new samples' `covariates`."
+            )
+        table = sample_table(study, "covariates", self._coding.keys if covariates is None else covariates)
+        return study, self._coding.encode(table)
+
+    def _score(self, assay: Assay, covariates: Array, *, lazy: bool = False, announce_gaps: bool = True) -> Any:
+        model = self._fit.models[self._index(assay.name)]
+        view = model.adjustment.apply(replace(assay.view, fill=model.fill), covariates)
+        announce = announce_gaps and self.params["missing"] == "auto"
+        return apply_to_rows(assay, view, model.variates, self.n_comps, lazy=lazy, announce_gaps=announce)
+
+    def transform(self, new: Any, covariates: Any = None) -> dict[str, Any]:
+        """Score new samples in whichever of the fitted views they have.
+
+        Features are matched by name, and each sample is scored alone. Covariates are read from `new.obs` unless
+        given. Returns a DataFrame for each view, or a lazy dask array for dask input.
+        """
+        study, coded = self._read(new, covariates)
+        scores = {}
+        for assay, positions in zip(study.assays, study.positions, strict=True):
+            values = self._score(assay, coded[positions], lazy=True)
+            formed = isinstance(values, np.ndarray)
+            scores[assay.name] = (
+                pd.DataFrame(values, index=assay.samples, columns=self.components) if formed else values
+            )
+        return scores
+
+    def predict(self, new: Any, target: str, covariates: Any = None) -> pd.DataFrame:
+        """Predict the view `target`, in its own units, by regression on the variates of the other views in `new`."""
+        index = self._index(target)
+        model, features = self._fit.models[index], self._features[index]
+        study, coded = self._read(new, covariates)
+        require_memory(
+            24.0 * len(study.samples) * len(features.used), "The prediction", "Predict fewer samples at a time."
+        )
+        standard = self._regress_on_variates(study, coded, index) * model.adjustment.sd
+        values = standard + model.adjustment.center + coded @ model.adjustment.slopes
+        return pd.DataFrame(values, index=study.samples, columns=features.used_names)
+
+    def _regress_on_variates(self, study: Study, coded: Array, target: int) -> Array:
+        fit = self._fit
+        variates = np.full((len(study.samples), len(fit.score_correlation)), np.nan)
+        sources = [
+            pair for pair in zip(study.assays, study.positions, strict=True) if pair[0].name != self.views[target]
+        ]
+        if not sources:
+            others = [view for view in self.views if view != self.views[target]]
+            raise ValueError(f"To predict {self.views[target]!r}, the new data need one of the views {some(others)}.")
+        for assay, positions in sources:
+            variates[positions, fit.spans[self._index(assay.name)]] = self._score(assay, coded[positions])
+        structure = fit.models[target].structure
+        predicted = np.full((len(variates), len(structure)), np.nan)
+        patterns, pattern_of = np.unique(~np.isnan(variates), axis=0, return_inverse=True)
+        for number, known in enumerate(patterns):
+            if known.any():
+                rows = pattern_of.ravel() == number
+                slopes = np.linalg.lstsq(
+                    fit.score_correlation[np.ix_(known, known)], structure[:, known].T, rcond=1e-10
+                )[0]
+                predicted[rows] = variates[rows][:, known] @ slopes
+        return predicted
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each component.
+
+        `variance_explained` is the share of a view's variance that its own variate explains, and `redundancy` the
+        share that another view's variate explains (the mean over the other views).
+        """
+        columns: dict[str, Any] = {"correlation": self.correlations}
+        if self.heldout_correlations is not None:
+            columns["heldout_correlation"] = self.heldout_correlations
+        for index, (view, model) in enumerate(zip(self.views, self._fit.models, strict=True)):
+            variances = model.adjustment.scaled_sd**2
+            shares = (variances @ model.structure**2 / variances.sum()).reshape(len(self.views), self.n_comps)
+            columns[f"variance_explained_{view}"] = shares[index]
+            columns[f"redundancy_{view}"] = np.delete(shares, index, axis=0).mean(axis=0)
+        return pd.DataFrame(columns, index=self.components)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{features.view} ({len(features.used)} features)" for features in self._features)
+        table = self.summary().iloc[:, : 1 + (self.heldout_correlations is not None)]
+        body = table.to_string(float_format="{:.3f}".format) if self.n_comps else "no components"
+        return f"CCAResult of {self.params['method']} on {self.params['n_samples']} samples: {sizes}\n{body}"
+
+    def _state(self) -> dict[str, Any]:
+        """Everything but the scores, which follow the container's samples."""
+        fit = self._fit
+        views = {
+            str(index): {
+                "features": features.state(),
+                "adjustment": asdict(model.adjustment),
+                "encoder": model.encoder.state(),
+                "fill": model.fill,
+                "stretch": model.stretch,
+                "structure": model.structure,
+            }
+            for index, (features, model) in enumerate(zip(self._features, fit.models, strict=True))
+        }
+        return {
+            "kind": "cca",
+            "params": fit.params,
+            "correlations": fit.correlations,
+            "heldout_correlations": fit.heldout,
+            "singular_values": fit.values,
+            "score_correlation": fit.score_correlation,
+            "views": views,
+            "covariates": {**self._coding.state(), "values": self._given_covariates},
+            "tables": fit.tables,
+        }
+
+    @classmethod
+    def _from_state(cls, state: Mapping[str, Any], scores: list[pd.DataFrame], key: str | None = None) -> CCAResult:
+        views = [state["views"][str(index)] for index in range(len(state["views"]))]
+        models = [
+            ViewModel(
+                Adjustment(**view["adjustment"]),
+                view["fill"],
+                Encoder.from_state(view["encoder"]),
+                view["stretch"],
+                view["structure"],
+            )
+            for view in views
+        ]
+        tables = {name: table.copy() for name, table in state["tables"].items()}
+        fit = Fit(
+            models,
+            state["score_correlation"],
+            state["singular_values"],
+            state["heldout_correlations"],
+            plain(state["params"]),
+            tables,
+        )
+        features = [Features.from_state(view["features"]) for view in views]
+        return cls(
+            fit, features, CovariateCoding.from_state(state["covariates"]), scores, state["covariates"]["values"], key
+        )

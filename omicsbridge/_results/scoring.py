@@ -1,0 +1,48 @@
+"""Apply a fitted map to samples that it was not fitted on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._containers.assay import Assay
+from .._containers.screening import screen
+from .._linalg.scan import scan
+from .._linalg.slabs import is_lazy, stack_slabs
+from .._linalg.types import Array
+from .._linalg.view import View
+from .._messages import warn
+
+
+def apply_to_rows(
+    assay: Assay, view: View, encode: Callable[[View], Array], k: int, *, lazy: bool, announce_gaps: bool
+) -> Any:
+    """`encode(view)`, with NaN for a row that has no value. With `lazy`, dask input gives a dask array."""
+    if lazy and is_lazy(view):
+        return stack_slabs(partial(_encode_slab, encode, k), view, 0, k)
+    gaps = screen(assay).missing_by_row
+    empty = gaps == view.shape[1]
+    if announce_gaps and (n_filled := int(gaps[~empty].sum())):
+        warn(f"{n_filled} missing values in {assay.title} were filled with each feature's fitted mean.")
+    return _encode(encode, k, view, gaps)
+
+
+def _encode_slab(encode: Callable[[View], Array], k: int, slab: View) -> Array:
+    found = scan(replace(slab, fill=None))
+    if found.infinite_at is not None:
+        raise ValueError(
+            f"The new samples hold an infinite value, in fitted feature number {found.infinite_at[1] + 1}."
+        )
+    return _encode(encode, k, slab, found.missing_by_row)
+
+
+def _encode(encode: Callable[[View], Array], k: int, view: View, gaps: Array) -> Array:
+    if k == 0:
+        return np.zeros((view.shape[0], 0))
+    out = encode(view if gaps.any() else replace(view, fill=None))
+    out[gaps == view.shape[1]] = np.nan
+    return out

@@ -1,0 +1,1 @@
+"""Surrogate variable analysis, on views of arrays. Nothing here knows of containers."""

@@ -1,0 +1,143 @@
+"""The ways of estimating surrogate variables."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._linalg.decompose import column_norms, reciprocal, without
+from .._linalg.types import Array
+from .._messages import progress
+from .confounded_start import confounded_start
+from .expression import Expression, basis_of
+from .ftest import f_test
+from .local_fdr import probability_non_null
+
+
+@dataclass
+class Models:
+    """Orthonormal bases of the design and of the null design."""
+
+    full: Array
+    null: Array
+
+    @property
+    def tested(self) -> Array:
+        left, _, _ = np.linalg.svd(self.full.T @ self.null)
+        return self.full @ left[:, self.null.shape[1] :]
+
+
+@dataclass
+class Surrogates:
+    sv: Array
+    projection: Array  # features x k: the centred data times this are the surrogate variables
+    pprob_gam: Array | None = None
+    pprob_b: Array | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+
+
+def _weighted_leading(data: Expression, k: int, weights: Array, model: Array | None = None) -> tuple[Array, Array]:
+    squares, vectors = data.leading(k, model, weights)
+    if len(squares) < k or not squares[-1] > 1e-12 * squares[0]:
+        found = int(np.sum(squares > 1e-12 * squares[0]))
+        raise ValueError(f"The features that carry weight support {found} surrogate variables, not {k}. Lower `n_sv`.")
+    return squares, vectors
+
+
+def _frozen(data: Expression, weights: Array, squares: Array, vectors: Array) -> Array:
+    return data.centred.tdot(vectors / squares) * (weights**2)[:, None]
+
+
+def _probabilities(data: Expression, models: Models, sv: Array, density_grid: str) -> tuple[Array, Array]:
+    """That each feature follows the surrogate variables, and that it follows the design."""
+    projection, adjusted_null = data.project(models.full, sv), basis_of(models.null, sv)
+    follows_sv = f_test(projection, adjusted_null, models.null)
+    follows_design = f_test(projection, basis_of(models.full, sv), adjusted_null)
+    return probability_non_null(follows_sv, density_grid), probability_non_null(follows_design, density_grid)
+
+
+def residual(data: Expression, models: Models, k: int) -> Surrogates:
+    _, vectors = _weighted_leading(data, k, np.ones(data.shape[1]), models.full)
+    projection = data.nearest_projection(vectors)
+    exact = bool(np.abs(data.centred.dot(projection) - vectors).max() < 1e-6)
+    return Surrogates(vectors, projection, params={"exact_transform": exact})
+
+
+def reweighted(
+    data: Expression, models: Models, k: int, n_iter: int, tol: float | None, density_grid: str
+) -> Surrogates:
+    """Iteratively reweighted SVA (Leek and Storey 2008)."""
+    _, vectors = _weighted_leading(data, k, np.ones(data.shape[1]), models.full)
+    for step in progress(range(1, n_iter + 1), "Reweighting"):  # noqa: B007
+        pprob_gam, pprob_b = _probabilities(data, models, vectors, density_grid)
+        weights, before = pprob_gam * (1 - pprob_b), vectors
+        squares, vectors = _weighted_leading(data, k, weights)
+        if settled := tol is not None and np.linalg.norm(without(before, vectors), 2) <= tol:
+            break
+    params = {"n_iter": step, "converged": bool(tol is None or settled)}
+    return Surrogates(vectors, _frozen(data, weights, squares, vectors), pprob_gam, pprob_b, params)
+
+
+def robust(data: Expression, models: Models, k: int, density_grid: str) -> Surrogates:
+    """One reweighting step, from a start that already leans towards the design as far as the hidden factors do."""
+    start, precision = confounded_start(data, models.full, models.tested, k)
+    pprob_gam, pprob_b = _probabilities(data, models, start, density_grid)
+    weights = pprob_gam * (1 - pprob_b) * precision
+    if np.count_nonzero(weights > 1e-4 * precision) < 2 * k:  # no feature stands out, so none is preferred
+        weights = precision
+    # Known covariates are set aside, so that no surrogate variable is spent on them.
+    known = basis_of(np.ones((data.shape[0], 1)), models.null)
+    squares, vectors = _weighted_leading(data, k, weights, known)
+    projection = _frozen(data, weights, squares, vectors)
+    if known.shape[1] > 1:
+        # Beside the null design these span the same space, and a new sample needs no covariates to get them.
+        vectors, triangle = np.linalg.qr(data.centred.dot(projection))
+        projection = projection @ np.linalg.inv(triangle)
+    return Surrogates(vectors, projection, pprob_gam, pprob_b)
+
+
+def supervised(data: Expression, k: int, controls: Array) -> Surrogates:
+    """The leading vectors of the control features (Leek 2014)."""
+    chosen = controls > 0
+    if chosen.sum() < k:
+        raise ValueError(f"{chosen.sum()} control features vary, too few for {k} surrogate variables. Lower `n_sv`.")
+    subset, projection = data.select(chosen), np.zeros((data.shape[1], k))
+    squares, vectors = _weighted_leading(subset, k, controls[chosen])
+    projection[chosen] = _frozen(subset, controls[chosen], squares, vectors)
+    return Surrogates(vectors, projection, pprob_gam=controls)
+
+
+def two_step(data: Expression, models: Models, k: int, density_grid: str) -> Surrogates:
+    """For each residual factor, the nearest singular vector of the features that follow it (Leek and Storey 2007)."""
+    n, p = data.shape
+    _, factors = _weighted_leading(data, k, np.ones(p), models.full)
+    projection, ones = data.project(factors), basis_of(np.ones((n, 1)))
+    vectors, weights, any_chosen = [], [], np.zeros(p, dtype=bool)
+    for factor in factors.T:
+        test = f_test(projection, basis_of(ones, factor[:, None]), ones)
+        chosen = probability_non_null(test, density_grid) > 0.9
+        if chosen.sum() < (1 if data.is_tall else n):  # as in R, a factor needs as many features as samples
+            continue
+        subset = data.select(chosen)
+        squares, candidates = subset.leading(min(n - 1, subset.shape[1], n if min(subset.shape) < 4000 else 50))
+        nearest = [int(np.argmax(np.abs(factor @ candidates) * (squares > 1e-12 * squares[0])))]
+        weights.append(np.zeros((p, 1)))
+        weights[-1][chosen] = _frozen(subset, np.ones(subset.shape[1]), squares[nearest], candidates[:, nearest])
+        vectors.append(candidates[:, nearest])
+        any_chosen |= chosen
+    sv = np.hstack([np.zeros((n, 0)), *vectors])
+    return Surrogates(sv, np.hstack([np.zeros((p, 0)), *weights]), pprob_gam=any_chosen.astype(float))
+
+
+def share_explained(term: Array, sv: Array, known: Array) -> float:
+    """The share of a design term's variance, beyond the `known` basis, that the surrogate variables explain."""
+
+    def beyond_known(columns: Array) -> Array:
+        columns = columns - columns.mean(axis=0)
+        left = without(known, columns * reciprocal(column_norms(columns)))
+        return basis_of(left[:, column_norms(left) > 1e-7])
+
+    directions = beyond_known(term)
+    return float(np.square(beyond_known(sv).T @ directions).sum() / max(directions.shape[1], 1))

@@ -1,0 +1,140 @@
+"""A samples x features matrix, with the few operations that every SVA step is made of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._linalg.decompose import orthonormal_basis, top_eigen, without
+from .._linalg.leading import GRAM_LIMIT, leading_vectors, left_from_right
+from .._linalg.types import Array
+from .._linalg.view import View
+
+EXACT_FIT = 1e-11  # a feature with less than this share of its variance left has no noise to test against
+
+
+def basis_of(*columns: Array) -> Array:
+    return orthonormal_basis(np.hstack(columns))
+
+
+def design_basis(design: Array) -> Array:
+    """An orthonormal basis of a design. Beside an intercept, a column's offset costs no accuracy."""
+    constant = np.ptp(design, axis=0) <= 1e-14 * np.abs(design[0])
+    if not (constant & (design[0] != 0)).any():
+        return basis_of(design)
+    return basis_of(np.where(constant, 1.0, design - design.mean(axis=0)))
+
+
+def has_intercept(basis: Array) -> bool:
+    return bool(np.abs(without(basis, np.ones(len(basis)))).max() < 1e-7)
+
+
+@dataclass
+class Projection:
+    """Every feature's coordinates in a small space that holds the intercept, and its sum of squares outside."""
+
+    basis: Array
+    centred: Array  # features x dimensions
+    mean: Array
+    outside: Array
+
+    def along(self, directions: Array) -> Array:
+        """Features x directions: the product of the uncentred data with directions that lie in the space."""
+        totals = directions.sum(axis=0)
+        product = self.centred @ (self.basis.T @ directions)
+        if np.abs(totals).max(initial=0) > 1e-7 * np.abs(directions).max(initial=0):
+            product += self.mean[:, None] * totals
+        return product
+
+    def squares_between(self, smaller: Array, larger: Array) -> Array:
+        """What the larger of two nested models explains beyond the smaller. Both are orthonormal bases."""
+        left, _, _ = np.linalg.svd(larger.T @ smaller)
+        extra = self.along(larger @ left[:, smaller.shape[1] :])
+        return np.einsum("pk,pk->p", extra, extra)
+
+    def residual_squares(self, model: Array) -> Array:
+        if model.shape[1] == self.basis.shape[1]:
+            return self.outside
+        return self.outside + self.squares_between(model, self.basis)
+
+    def coefficients(self, design: Array) -> Array:
+        """Least-squares coefficients, features x columns."""
+        norms = np.linalg.norm(design, axis=0)
+        return self.along(np.linalg.pinv(design / norms, rcond=1e-13).T) / norms
+
+    def select(self, kept: Array) -> Projection:
+        return Projection(self.basis, self.centred[kept], self.mean[kept], self.outside[kept])
+
+
+@dataclass
+class Expression:
+    view: View  # logged and filled, not centred
+    mean: Array
+    sum_squares: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.view.shape
+
+    @cached_property
+    def centred(self) -> View:
+        return replace(self.view, center=self.mean)
+
+    @cached_property
+    def _feature_gram(self) -> Array:
+        return self.centred.gram(1)
+
+    @property
+    def is_tall(self) -> bool:
+        return self.shape[0] > self.shape[1]
+
+    def select(self, kept: Array) -> Expression:
+        if kept.dtype == bool and kept.all():
+            return self
+        return Expression(self.view.along(1, kept), self.mean[kept], self.sum_squares[kept])
+
+    def project(self, *columns: Array) -> Projection:
+        basis = basis_of(np.ones((self.shape[0], 1)), *columns)
+        centred = self.centred.tdot(basis)
+        outside = np.maximum(self.sum_squares - np.einsum("pk,pk->p", centred, centred), 0)
+        return Projection(basis, centred, self.mean, outside)
+
+    def residual(self, model: Array) -> View:
+        """The data with the orthonormal `model` regressed out."""
+        slopes = self.centred.tdot(model).T
+        if has_intercept(model):
+            return replace(self.centred, basis=model, slopes=slopes)
+        basis = np.column_stack([model, without(model, np.ones(len(model)))])
+        return replace(self.centred, basis=basis, slopes=np.vstack([slopes, -self.mean]))
+
+    def residual_gram(self, model: Array, weights: Array | None = None) -> Array:
+        """The weighted residual's Gram matrix, on its short side."""
+        if not has_intercept(model):
+            residual = self.residual(model)
+            return replace(residual, gain=weights).gram(int(self.is_tall))
+        if not self.is_tall:
+            return without(model, without(model, replace(self.centred, gain=weights).gram(0)).T)
+        explained = self.centred.tdot(model)
+        gram = self._feature_gram - explained @ explained.T
+        return gram if weights is None else gram * weights * weights[:, None]
+
+    def leading(self, k: int, model: Array | None = None, weights: Array | None = None) -> tuple[Array, Array]:
+        """Squared singular values and left vectors of the weighted residual; by default, of the centred data."""
+        model = np.full((self.shape[0], 1), self.shape[0] ** -0.5) if model is None else model
+        if min(self.shape) > GRAM_LIMIT:
+            return leading_vectors(replace(self.residual(model), gain=weights), k)
+        squares, vectors = top_eigen(self.residual_gram(model, weights), k)
+        if self.is_tall:
+            return left_from_right(replace(self.residual(model), gain=weights), squares, vectors)
+        return squares, vectors
+
+    def nearest_projection(self, targets: Array) -> Array:
+        """The shortest feature weights whose product with the centred data comes nearest to `targets`."""
+        if min(self.shape) > GRAM_LIMIT:
+            weights = self.centred.tdot(targets)
+            return weights @ np.linalg.lstsq(self.centred.dot(weights), targets, rcond=None)[0]
+        if self.is_tall:
+            return np.linalg.pinv(self._feature_gram, rcond=1e-12, hermitian=True) @ self.centred.tdot(targets)
+        return self.centred.tdot(np.linalg.pinv(self.centred.gram(0), rcond=1e-12, hermitian=True) @ targets)

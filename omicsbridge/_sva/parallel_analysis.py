@@ -1,0 +1,95 @@
+"""How many hidden factors: the residual's spectrum against that of independently shuffled features."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from .._linalg.decompose import without
+from .._linalg.memory import require_memory
+from .._linalg.slabs import sum_slabs
+from .._linalg.threads import even_slices, n_threads, thread_map, threaded_blas
+from .._linalg.types import Array
+from .._linalg.view import View
+from .._messages import progress
+from .expression import Expression
+
+_GRAM_ENTRIES_PER_PASS = 2**24
+_REMEDY = "Give `n_sv`, or keep fewer features with `n_top_features`."
+
+
+@dataclass
+class Spectra:
+    """Each component's share of the residual variance."""
+
+    observed: Array
+    null: Array  # permutations x components
+
+    @property
+    def pvalues(self) -> Array:
+        exceeded = (self.null >= self.observed * (1 - 1e-6)).sum(axis=0)
+        return np.maximum.accumulate((exceeded + 1) / (len(self.null) + 1))
+
+
+def shares(gram: Array, rank: int) -> Array:
+    with threaded_blas(len(gram)):
+        values = np.maximum(np.linalg.eigvalsh(gram)[::-1][:rank], 0)
+    return values / values.sum()
+
+
+def parallel_analysis(data: Expression, model: Array, n_perms: int, seed: int) -> Spectra:
+    (n, p), short = data.shape, min(data.shape)
+    require_memory(40 * short**2 + 4 * n * p * data.is_tall, "Counting the surrogate variables", _REMEDY)
+    rank = min(p, n - model.shape[1])
+    gram = data.residual_gram(model)
+    # Unit scale keeps float32 clear of overflow whatever the data's units.
+    residual = data.residual(model).scaled(np.sqrt(n * p / np.trace(gram)))
+    seeds = np.random.default_rng(seed).integers(2**62, size=n_perms).tolist()
+    grams = (_tall_grams if data.is_tall else _wide_grams)(residual, model, seeds)
+    return Spectra(shares(gram, rank), np.array([shares(g, rank) for g in progress(grams, "Permuting", n_perms)]))
+
+
+def _wide_grams(residual: View, model: Array, seeds: list[int]) -> Iterator[Array]:
+    n, p = residual.shape
+    per_pass = max(1, _GRAM_ENTRIES_PER_PASS // n**2)
+    for start in range(0, len(seeds), per_pass):
+        work = partial(_shuffled_grams, seeds[start : start + per_pass])
+        for gram in sum_slabs(work, [residual], 1, np.arange(p), heavy=n * p > 2**14):
+            yield without(model, without(model, gram.astype(np.float64)).T)
+
+
+def _shuffled_grams(seeds: list[int], slab: View, ids: Array) -> Array:
+    from .shuffle import shuffle_rows
+
+    n = slab.shape[0]
+    grams, product = np.zeros((len(seeds), n, n), np.float32), np.empty((n, n), np.float32)
+    for part, tile in slab.tiles(1, least=min(6 * n, 2048)):
+        features = np.ascontiguousarray(tile.dense().T, dtype=np.float32)
+        for gram, seed in zip(grams, seeds, strict=True):
+            shuffle_rows(features, int(ids[part.start]), seed)
+            gram += np.matmul(features.T, features, out=product)
+    return grams
+
+
+def _tall_grams(residual: View, model: Array, seeds: list[int]) -> Iterator[Array]:
+    """A feature is shuffled across all samples, so tall data are held whole, in float32."""
+    from .shuffle import shuffle_rows
+
+    n, p = residual.shape
+    features, small_model = np.empty((p, n), np.float32), model.astype(np.float32)
+    for rows, tile in residual.tiles(0, least=2**21 // p):
+        features[:, rows] = tile.dense().T
+
+    def shuffle(seed: int, part: slice) -> None:
+        shuffle_rows(features[part], part.start, seed)
+
+    for seed in seeds:
+        deque(thread_map(partial(shuffle, seed), even_slices(p, n_threads())), maxlen=0)
+        explained = (features @ small_model).astype(np.float64)
+        with threaded_blas(n):
+            gram = features @ features.T
+        yield gram - explained @ explained.T

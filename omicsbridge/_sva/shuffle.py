@@ -1,0 +1,35 @@
+"""A GIL-free shuffle. Imported on first use, as numba is slow to load."""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit
+
+from .._linalg.types import Array
+
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+
+
+@njit(inline="always")
+def _mix(state: np.uint64) -> np.uint64:
+    """SplitMix64's output function (Steele, Lea and Flood 2014)."""
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
+
+
+@njit(nogil=True, cache=True)
+def shuffle_rows(rows: Array, first_id: int, seed: int) -> None:
+    """Shuffle each row in place. A row's stream depends on its id and the seed, not on the block that holds it."""
+    n = rows.shape[1]
+    words = np.empty((n + 1) // 2, np.uint64)
+    draws = words.view(np.uint32)
+    for index in range(rows.shape[0]):
+        row, state = rows[index], _mix(_mix(np.uint64(seed)) + np.uint64(first_id + index))
+        for at in range(len(words)):
+            words[at] = _mix(state + np.uint64(at + 1) * _STEP)
+        for at in range(n):
+            draws[at] = (np.uint64(draws[at]) * np.uint64(at + 1)) >> np.uint64(32)
+        for at in range(np.uint64(1), np.uint64(n)):
+            other = draws[at]
+            row[at], row[other] = row[other], row[at]

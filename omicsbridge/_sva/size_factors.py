@@ -1,0 +1,78 @@
+"""Sequencing depth, measured against a fixed reference so that each sample is treated alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from .._linalg.slabs import map_slabs, map_tiles, sum_slabs
+from .._linalg.types import Array
+from .._linalg.view import View
+
+_LEAST_REFERENCE_FEATURES = 50
+
+
+@dataclass
+class DepthReference:
+    """The median of ratios to `profile` (Anders and Huber 2010), or the ratio of totals where zeros are too common."""
+
+    profile: Array  # zero for a feature that takes no part
+    by_median: bool
+
+    @classmethod
+    def learn(cls, counts: View, mean: Array) -> DepthReference:
+        axis = counts.best_axis
+        work = partial(_log_sums, axis)
+        sums = np.hstack(map_slabs(work, [counts], axis)) if axis else sum_slabs(work, [counts], axis)
+        everywhere = sums[0] == counts.shape[0]
+        by_median = everywhere.sum() >= min(_LEAST_REFERENCE_FEATURES, np.count_nonzero(mean) / 2)
+        profile = np.where(everywhere, np.exp(sums[1] / counts.shape[0]), 0) if by_median else mean
+        return cls(profile, bool(by_median))
+
+    def size_factors(self, counts: View) -> Array:
+        """NaN where a sample has no count to go by."""
+        used = self.profile > 0
+        tile_factors = partial(_tile_factors, self.profile[used], self.by_median)
+        factors = np.asarray(map_tiles(tile_factors, counts.along(1, used), 0, 1))[:, 0]
+        return np.where(factors > 0, factors, np.nan)
+
+
+def _tile_factors(profile: Array, by_median: bool, tile: View) -> Array:
+    values = tile.dense()
+    seen = ~np.isnan(values)
+    factors = np.nansum(values, axis=1) / np.maximum(seen @ profile, np.finfo(float).tiny)
+    if by_median:
+        rows = factors > 0
+        with np.errstate(divide="ignore"):
+            medians = np.exp((np.median if seen.all() else np.nanmedian)(np.log(values[rows] / profile), axis=1))
+        factors[rows] = np.where(medians > 0, medians, factors[rows])
+    return factors[:, None]
+
+
+def _log_sums(axis: int, slab: View) -> Array:
+    """Each feature's number of positive counts, and the sum of their logs."""
+    sums = np.zeros((2, slab.shape[1]))
+    for part, tile in slab.tiles(axis):
+        values = tile.dense()
+        positive = values > 0
+        logs = np.log(np.where(positive, values, 1))
+        sums[:, part if axis else slice(None)] += positive.sum(axis=0), logs.sum(axis=0)
+    return sums
+
+
+def first_negative(counts: View) -> tuple[int, int] | None:
+    axis = counts.best_axis
+
+    def on_slab(slab: View, positions: Array) -> tuple[int, int] | None:
+        for part, tile in slab.tiles(axis, stay_sparse=True):
+            values = tile.values()
+            if ((values.data if sparse.issparse(values) else values) < 0).any():
+                place = [int(at[0]) for at in (values < 0).nonzero()]
+                place[axis] = int(positions[part][place[axis]])
+                return place[0], place[1]
+        return None
+
+    return next(filter(None, map_slabs(on_slab, [counts], axis, np.arange(counts.shape[axis]))), None)

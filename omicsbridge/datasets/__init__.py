@@ -1,0 +1,6 @@
+"""Small real data sets, and simulators whose truth is known."""
+
+from ._bundled import bladder, miniacc
+from ._simulated import simulate_batches, simulate_views
+
+__all__ = ["bladder", "miniacc", "simulate_batches", "simulate_views"]

@@ -1,0 +1,29 @@
+from __future__ import annotations
+
+from typing import Any
+
+from .._results.stored import rebuild
+
+
+def result(data: Any, key: str | None = None) -> Any:
+    """Rebuild a working result from a container, also one just read from disk.
+
+    Parameters
+    ----------
+    data
+        The AnnData, MuData or dict of AnnData that the result was stored in.
+    key
+        Its key in `uns`; needed only where there are several.
+
+    Returns
+    -------
+    A `CCAResult`, `SVAResult` or `NumSVResult`, with scores for the samples that the container now holds.
+
+    Examples
+    --------
+    >>> mdata = ob.datasets.simulate_views()
+    >>> _ = ob.tl.cca(mdata, n_comps=2)
+    >>> ob.get.result(mdata, "cca").transform({"x": mdata["x"][:3]})["x"].shape
+    (3, 2)
+    """
+    return rebuild(data, key)

@@ -1,0 +1,8 @@
+"""Check results against R, through rpy2."""
+
+from ._cca import validate_cca
+from ._report import Validation
+from ._session import RUnavailableError, status
+from ._sva import validate_num_sv, validate_sva
+
+__all__ = ["RUnavailableError", "Validation", "status", "validate_cca", "validate_num_sv", "validate_sva"]

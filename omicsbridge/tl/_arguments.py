@@ -1,0 +1,100 @@
+"""Helpers for the arguments that many tools share."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SHARED = {
+    "cca_data": """
+    data
+        A MuData; an AnnData; or a dict or list of AnnData, DataFrames, or dense, sparse or dask arrays, with samples
+        in rows. Samples are joined by name.
+    views
+        Modalities or dict keys (default: all). For one AnnData: `"X"`, layers or `obsm` keys.
+    """,
+    "cca_shared": """
+    n_comps
+        How many components: by default 10, or the most that the data allow.
+    layer, use_rep
+        A layer or an `obsm` entry to read in place of `X`. Like every per-view setting: one value, a list, or a
+        dict by view.
+    split_by
+        For one AnnData, a `var` column whose values name the views, such as `"feature_types"`.
+    mask_var
+        The features to use: a `var` column or a boolean mask; in a list or dict by view, feature names too.
+    covariates
+        `obs` columns, `obsm` keys such as `"X_sva"`, a table or an array, to regress out of every view.
+        `"rna:X_sva"` picks one modality's.
+    scale
+        Whether to give each feature unit variance. Log-normalised single-cell data often do better without.
+    missing
+        `"auto"` fills up to 5% of a view with feature means and refuses more; `"mean"` always fills; `"drop"` fits
+        complete samples; `"pairwise"` uses pairwise-complete covariances, as R does.
+    cv
+        Folds for the held-out correlations: a number, `"loo"`, a scikit-learn splitter, or `None` to skip them.
+    cv_groups
+        An `obs` column or labels, such as donors, whose samples stay in one fold.
+    rng
+        A seed or a NumPy generator.
+    key_added
+        Replaces both the `uns` key (the function's name) and the `obsm` key (`X_` and that name).
+    inplace
+        Whether to store the result in the container.
+    """,
+    "cca_returns": """
+    A `CCAResult`. A container also gets each view's `obsm["X_{key}"]`, `varm["{key}_weights"]` (linear methods) and
+    `varm["{key}_loadings"]`, the joint embedding in its own `obsm["X_{key}"]`, and the rest in `uns[key]`. One
+    AnnData holds each view's scores in `obsm["X_{key}_{view}"]`.
+    """,
+    "sva_data": """
+    data
+        An AnnData, or a matrix with samples in rows.
+    design
+        A formula over `obs`, such as `"~ condition + age"`, a list of `obs` columns, a table or a numeric matrix.
+        All but a formula get an intercept if they lack one.
+    """,
+    "sva_shared": """
+    layer
+        A layer to read in place of `X`.
+    mask_var
+        The features to use: a `var` column, a boolean mask or names.
+    obs
+        The table that designs refer to, where `data` is a plain matrix.
+    missing
+        `"auto"` fills up to 5% with feature means and refuses more; `"mean"` always fills; `"drop"` sets aside the
+        features that have a gap.
+    key_added
+        Replaces the keys under which the result is stored.
+    inplace
+        Whether to store the result in the AnnData.
+    """,
+}
+
+
+def documented(func: F) -> F:
+    """Expand the shared passages that a docstring names in double braces."""
+    text = inspect.cleandoc(func.__doc__ or "")
+    for name, passage in _SHARED.items():
+        text = text.replace(f"{{{{{name}}}}}", inspect.cleandoc("\n" + passage))
+    func.__doc__ = text
+    return func
+
+
+def seed_of(rng: Any) -> int:
+    """One integer that stands for the user's seed or generator, so that it can be stored and reused."""
+    if isinstance(rng, int | np.integer) and 0 <= rng < 2**63:
+        return int(rng)
+    return int(np.random.default_rng(rng).integers(2**31))
+
+
+def bound(func: Callable[..., Any], *args: Any, **kwargs: Any) -> dict[str, Any]:
+    """A call's arguments by name, defaults included."""
+    call = inspect.signature(func).bind(*args, **kwargs)
+    call.apply_defaults()
+    return dict(call.arguments)

@@ -1,0 +1,88 @@
+"""What counting, estimating and testing all start from: screened data and checked designs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._containers.design import Design, build_design, require_nested
+from .._containers.expressions import Screened, read_matrix, screen_matrix
+from .._linalg.types import Array
+from .._messages import check_count, some
+from .._sva.estimators import Models
+from .._sva.expression import EXACT_FIT, Expression, design_basis
+from .._sva.size_factors import DepthReference
+
+
+@dataclass
+class Prepared:
+    screened: Screened
+    design: Design
+    null: Design
+    models: Models
+    data: Expression  # every unmasked feature
+    usable: Array  # those that vary, and that the design does not fit exactly
+    residual_squares: Array
+    chosen: Array  # the usable ones that estimation draws on
+    depth: DepthReference | None
+    size_factors: Array | None
+
+    @property
+    def df(self) -> int:
+        return self.data.shape[0] - self.models.full.shape[1]
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return {
+            "layer": self.screened.assay.layer,
+            "n_samples": self.data.shape[0],
+            "n_features": int(self.chosen.sum()),
+            "n_set_aside": int((~self.usable).sum()),
+        }
+
+
+def designs(screened: Screened, given: Mapping[str, Any]) -> tuple[Design, Design]:
+    study, rows = screened.study, screened.rows
+    design = build_design(study, "design", given["design"], rows, given["obs"])
+    null = Design.intercept(len(rows))
+    if given.get("null_design") is not None:
+        null = build_design(study, "null_design", given["null_design"], rows, given["obs"])
+    if "null_design" in given:
+        require_nested(null, design)
+    return design, null
+
+
+def prepare(given: Mapping[str, Any]) -> Prepared:
+    """`given` holds a public function's arguments by name; a `pseudocount` marks the data as counts."""
+    pseudocount = given.get("pseudocount")
+    study = read_matrix(given["data"], given["layer"], given["mask_var"])
+    screened = screen_matrix(study, counts=pseudocount is not None)
+    design, null = designs(screened, given)
+    depth, factors = None, None if pseudocount is None else np.ones(len(screened.rows))
+    if given.get("normalize"):
+        depth = DepthReference.learn(screened.view, screened.raw.mean)
+        factors = depth.size_factors(screened.view)
+        if (empty := np.isnan(factors)).any():
+            raise ValueError(
+                f"These samples have no counts at all: {some(study.samples[screened.rows[empty]])}. Drop them."
+            )
+    data, usable = screened.expression(given["missing"], factors, pseudocount or 1.0)
+    models = Models(design_basis(design.matrix), design_basis(null.matrix))
+    residual_squares = data.project(models.full).residual_squares(models.full)
+    usable = usable & (residual_squares > EXACT_FIT * data.sum_squares)
+    if not usable.any():
+        raise ValueError("No feature varies beyond what the design explains.")
+    chosen = _most_variable(data, usable, given["n_top_features"])
+    return Prepared(screened, design, null, models, data, usable, residual_squares, chosen, depth, factors)
+
+
+def _most_variable(data: Expression, usable: Array, n_top: int | None) -> Array:
+    if n_top is None:
+        return usable
+    ranked = np.argsort(-np.where(usable, data.sum_squares, -1), kind="stable")
+    chosen = np.zeros(len(usable), dtype=bool)
+    chosen[ranked[: check_count("n_top_features", n_top)]] = True
+    return chosen & usable

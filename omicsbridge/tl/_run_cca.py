@@ -1,0 +1,102 @@
+"""Read, fit and write: the path that every CCA function takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._cca.fitting import fit_cca
+from .._cca.folds import Folding
+from .._cca.method import Method
+from .._containers.annotations import sample_codes
+from .._containers.assay import Features, is_anndata
+from .._containers.cohorts import Enrolment, enrol
+from .._containers.storage import cca_writes, commit, keys_for, plain
+from .._containers.study import Study, read_study
+from .._linalg.threads import serial_blas
+from .._linalg.types import Array
+from .._messages import check_count
+from .._results.cca import CCAResult
+from ._arguments import seed_of
+from ._methods import BUILDERS
+
+
+def folding_for(study: Study, enrolment: Enrolment, scheme: Any, groups: Any, seed: int) -> Folding:
+    if groups is None:
+        return Folding(scheme, seed)
+    codes = sample_codes(study, "cv_groups", groups, enrolment.fitted)
+    if codes.max() == 0:
+        raise ValueError("`cv_groups` has one group, so no sample can be left out.")
+    return Folding(scheme, seed, codes[np.argsort(enrolment.cohort.ids)])
+
+
+def open_study(given: Mapping[str, Any]) -> Study:
+    return read_study(*(given.get(name) for name in ("data", "views", "split_by", "layer", "use_rep", "mask_var")))
+
+
+@serial_blas()
+def run_cca(
+    name: str, given: Mapping[str, Any], wrap: Callable[[Method, Study, Enrolment], Method] | None = None
+) -> CCAResult:
+    """`given` holds the public function's arguments by name. `wrap` may put a search around the method."""
+    data, seed = given["data"], seed_of(given["rng"])
+    n_comps = None if given["n_comps"] is None else check_count("n_comps", given["n_comps"])
+    keys = keys_for(data, name, given["key_added"], given["inplace"])
+    study = open_study(given)
+    method = BUILDERS[name](study, {**given, "rng": seed})
+    enrolment = enrol(study, given["covariates"], given["scale"], given["missing"], keep_gaps=method.keeps_gaps)
+    method = method if wrap is None else wrap(method, study, enrolment)
+    folding = None if given["cv"] is None else folding_for(study, enrolment, given["cv"], given["cv_groups"], seed)
+    fit, fitted_scores = fit_cca(enrolment.cohort, method, n_comps, folding)
+    features, coding = [Features.of(assay) for assay in study.assays], enrolment.coding
+    shared = {
+        "method": name,
+        "views": study.names,
+        "layer": [assay.layer for assay in study.assays],
+        "use_rep": [assay.use_rep for assay in study.assays],
+        "split_by": given["split_by"],
+        "one_anndata": is_anndata(data),
+        "covariates": coding.columns,
+        "scale": enrolment.cohort.scale,
+        "missing": given["missing"],
+        "cv": None if folding is None else folding.label,
+        "cv_groups": given["cv_groups"] if isinstance(given["cv_groups"], str) else None,
+        "rng": seed,
+    }
+    fit.params = plain({**shared, **fit.params})
+    fit.tables = {label: pd.DataFrame(table) for label, table in fit.tables.items()}
+    result = CCAResult(fit, features, coding, [], enrolment.cohort.covariates if coding.keys is None else None)
+    scores = _all_scores(result, study, enrolment, fitted_scores)
+    result._scores = [
+        pd.DataFrame(s, index=assay.samples, copy=False) for s, assay in zip(scores, study.assays, strict=True)
+    ]
+    if keys is not None:
+        by_feature = {label: result._by_feature(label) for label in ("weights", "loadings")}
+        commit(cca_writes(study, keys, result._state(), scores, by_feature))
+        result.key = keys[0]
+    return result
+
+
+def _all_scores(result: CCAResult, study: Study, enrolment: Enrolment, fitted_scores: list[Array]) -> list[Array]:
+    """Every sample of each view, fitted or not."""
+    unfitted = np.ones(len(study.samples), dtype=bool)
+    unfitted[enrolment.fitted] = False
+    coded = np.zeros((len(unfitted), enrolment.cohort.covariates.shape[1]))
+    if unfitted.any():
+        coded[unfitted] = enrolment.coding.encode(enrolment.table[unfitted])
+    everyone = []
+    for index, (assay, positions, known) in enumerate(zip(study.assays, study.positions, fitted_scores, strict=True)):
+        if np.array_equal(positions, enrolment.fitted):
+            everyone.append(known)
+            continue
+        scores, rows = np.empty((len(positions), result.n_comps)), study.rows_of(index)[enrolment.fitted]
+        scores[rows[rows >= 0]] = known[rows >= 0]
+        if len(rest := np.flatnonzero(unfitted[positions])):
+            others = replace(assay, whole=assay.whole.along(0, rest), samples=assay.samples[rest])
+            scores[rest] = result._score(others, coded[positions[rest]], announce_gaps=False)
+        everyone.append(scores)
+    return everyone
