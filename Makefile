@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV ?= .venv
+RUN = scripts/in_env.sh $(VENV)
+
+.PHONY: demo test test-python lint bench
+
+demo: ## SVA then CCA on the bundled data; needs no R
+	@scripts/setup_python.sh $(PYTHON) $(VENV)
+	$(RUN) python vignettes/demo.py
+
+test: test-python ## set up Python and R, and run every test
+
+test-python:
+	@scripts/setup_r.sh
+	@scripts/setup_python.sh $(PYTHON) $(VENV) test
+	$(RUN) python -m pytest
+
+lint:
+	@scripts/setup_python.sh $(PYTHON) $(VENV) lint
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+bench: ## time each workload beside the installed peers; WORKLOADS="cca-tall sva-fit" picks some
+	@scripts/setup_r.sh
+	@scripts/setup_python.sh $(PYTHON) $(VENV) bench
+	$(RUN) python -m benchmarks.speed $(WORKLOADS)

@@ -1,0 +1,163 @@
+"""The speed workloads. The first contender of each is ours, at the peers' settings."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+import omicsbridge as ob
+from omicsbridge.r._session import call_r, package_version
+
+from .measure import Timed
+
+
+def column_agreement(ours: Any, theirs: Any) -> str:
+    ours, theirs = np.asarray(ours), np.asarray(theirs)
+    if ours.shape != theirs.shape:
+        return f"DIFFERENT shapes {ours.shape} and {theirs.shape}"
+    worst = min(abs(np.corrcoef(a, b)[0, 1]) for a, b in zip(ours.T, theirs.T, strict=True))
+    return f"{'' if worst > 0.99 else 'DIFFERENT: '}1 - r = {max(1 - worst, 0):.0e}"
+
+
+def span_agreement(ours: Any, theirs: Any) -> str:
+    basis = np.linalg.qr(np.asarray(ours))[0]
+    return column_agreement(basis @ (basis.T @ theirs), theirs)
+
+
+@dataclass
+class Workload:
+    make: Callable[[], Any]
+    contenders: dict[str, Callable[[Any], Any]]
+    compare: Callable[[Any, Any], str] = column_agreement
+
+
+def linked_views(n: int, widths: tuple[int, ...], k: int, share: float = 1.0, strength: float = 1.0) -> list[Any]:
+    """Views that share k factors of falling strength, each loading on `share` of the features."""
+    rng = np.random.default_rng(0)
+    factors = rng.standard_normal((n, k)) * np.linspace(1, 0.5, k) * strength
+    views = []
+    for width in widths:
+        view = rng.standard_normal((n, width))
+        view += factors @ (rng.standard_normal((k, width)) * (rng.random((k, width)) < share))
+        view /= view.std(axis=0, ddof=1)
+        views.append(view)
+    return views
+
+
+def cells(n: int = 100_000, seed: int = 0) -> list[Any]:
+    """Sparse counts at 7% density, and a dense view that follows them."""
+    rng = np.random.default_rng(seed)
+    counts = sparse.random_array((n, 2000), density=0.07, format="csr", dtype=np.float32, rng=rng)
+    counts.data = np.ceil(counts.data * 5)
+    mixing = np.random.default_rng(0).standard_normal((2000, 20)) @ np.random.default_rng(1).standard_normal((20, 200))
+    return [counts, rng.standard_normal((n, 200), dtype=np.float32) + counts @ (mixing / 300).astype(np.float32)]
+
+
+def hidden_batches() -> tuple[Any, Any]:
+    adata = ob.datasets.simulate_batches(200, 100_000, n_factors=5)
+    return adata.X, np.column_stack([np.ones(200), adata.obs["group"] == "treated"])
+
+
+def bladderbatch() -> tuple[Any, Any]:
+    _require("bladderbatch")
+    code = """function() {
+      utils::data("bladderdata", package = "bladderbatch", envir = environment())
+      list(x = t(Biobase::exprs(bladderEset)), mod = stats::model.matrix(~cancer, Biobase::pData(bladderEset)))
+    }"""
+    values = call_r(code).values
+    return np.ascontiguousarray(values["x"]), values["mod"]
+
+
+def _require(package: str) -> None:
+    if package_version(package) is None:
+        raise ImportError(f"R's {package} is not installed")
+
+
+def in_r(package: str, expression: str, **arguments: Any) -> Timed:
+    _require(package)
+    code = f"""function({", ".join(arguments)}) {{
+      set.seed(1)
+      seconds <- system.time(answer <- {expression})[["elapsed"]]
+      list(answer = answer, seconds = seconds)
+    }}"""
+    values = call_r(code, **arguments).values
+    return Timed(values["answer"], float(values["seconds"][0]))
+
+
+def zoo(module: str, name: str, views: list[Any], **settings: Any) -> Any:
+    """cca-zoo's weights for the first view."""
+    model = getattr(__import__(f"cca_zoo.{module}", fromlist=[name]), name)(**settings)
+    return model.fit([view.toarray() if sparse.issparse(view) else view for view in views]).weights_[0]
+
+
+def weights(tool: Callable[..., Any], views: list[Any], **settings: Any) -> Any:
+    return tool(views, cv=None, **settings).weights["0"].to_numpy()
+
+
+def default_call(tool: Callable[..., Any], **settings: Any) -> Callable[[Any], None]:
+    def call(views: Any) -> None:
+        tool(views, **settings)
+
+    return call
+
+
+def one_product(views: list[Any]) -> Timed:
+    joined = np.hstack(views)
+    started = time.perf_counter()
+    joined.T @ joined
+    return Timed(None, time.perf_counter() - started)
+
+
+def count_and_irw(data: tuple[Any, Any]) -> Any:
+    count = ob.tl.num_sv(*data, n_perms=20, alpha=3 / 21)
+    return ob.tl.sva(*data, n_sv=count, method="irw").sv.to_numpy()
+
+
+def r_sva(data: tuple[Any, Any], more: str = "") -> Timed:
+    return in_r("sva", f"sva::sva(dat, mod, mod[, 1]{more})$sv", dat=data[0].T, mod=data[1])
+
+
+WORKLOADS = {
+    "cca-tall": Workload(
+        lambda: linked_views(50_000, (500, 200), 20, strength=0.1),
+        {
+            "omicsbridge": lambda v: weights(ob.tl.cca, v, n_comps=20),
+            "omicsbridge, with folds": default_call(ob.tl.cca, n_comps=20),
+            "one Z.T @ Z": one_product,
+            "cca-zoo": lambda v: zoo("linear", "CCA", v, n_components=20),
+            "stats::cancor": lambda v: in_r("stats", "stats::cancor(x, y)$xcoef[, 1:20]", x=v[0], y=v[1]),
+        },
+    ),
+    "cca-wide": Workload(
+        lambda: linked_views(200, (20_000, 5_000), 5, share=0.1),
+        {
+            "omicsbridge": lambda v: weights(ob.tl.cca, v, n_comps=5, shrinkage=0.5),
+            "omicsbridge, with folds": default_call(ob.tl.cca, n_comps=5),
+            "cca-zoo": lambda v: zoo("linear", "RidgeCCA", v, n_components=5, shrinkage=0.5),
+        },
+    ),
+    "cca-cells": Workload(
+        cells,
+        {
+            "omicsbridge": lambda v: weights(ob.tl.cca, v, n_comps=20),
+            "omicsbridge, with folds": default_call(ob.tl.cca, n_comps=20),
+            "cca-zoo, densified": lambda v: zoo("linear", "CCA", v, n_components=20),
+        },
+    ),
+    "sva-small": Workload(bladderbatch, {"omicsbridge": count_and_irw, "sva": r_sva}),
+    "sva-large": Workload(hidden_batches, {"omicsbridge": count_and_irw, "sva": r_sva}),
+    "sva-fit": Workload(
+        hidden_batches,
+        {
+            "omicsbridge": lambda d: ob.tl.sva(*d, n_sv=5).sv.to_numpy(),
+            "SmartSVA": lambda d: in_r("SmartSVA", "SmartSVA:::smartsva(dat, mod, n.sv = 5)$sv", dat=d[0].T, mod=d[1]),
+            "sva": lambda d: r_sva(d, ", n.sv = 5"),
+        },
+        span_agreement,
+    ),
+}

@@ -1,0 +1,48 @@
+"""What a test needs beyond Python. In CI, skipping for want of something installable is a failure."""
+
+import os
+from functools import cache
+
+import pytest
+
+import omicsbridge as ob
+from benchmarks import real_data
+from omicsbridge.r._session import package_version
+
+NOT_IN_DEBIAN_OR_CONDA = {"CCA"}
+
+
+@cache
+def _absence(package):
+    try:
+        return None if package_version(package) else f"the R package {package} is not installed"
+    except ob.r.RUnavailableError as error:
+        return str(error)
+
+
+def needs_r(*packages):
+    for package in packages or ("base",):
+        if reason := _absence(package):
+            required = os.environ.get("CI") and package not in NOT_IN_DEBIAN_OR_CONDA
+            (pytest.fail if required else pytest.skip)(reason)
+
+
+def needs_data(study):
+    if not real_data.available(study):
+        pytest.skip(f"the {study} data are not in OMICSBRIDGE_DATA")
+
+
+def needs_for_example(name):
+    if "validate_" in name:
+        needs_r("PMA" if "sparse" in name else "base" if "cca" in name else "sva")
+    if "deep_cca" in name:
+        pytest.importorskip("torch")
+
+
+def reference(name):
+    import json
+
+    path = real_data.FOLDER.parent / "reference" / f"{name}.json"
+    if not path.exists():
+        pytest.skip(f"the reference outputs {path.name} are not beside OMICSBRIDGE_DATA")
+    return json.loads(path.read_text())
