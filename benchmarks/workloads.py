@@ -161,3 +161,57 @@ WORKLOADS = {
         span_agreement,
     ),
 }
+
+
+def snps_and_voxels() -> list[Any]:
+    return linked_views(208, (36_900, 2_741), 3, share=0.03)
+
+
+def three_views() -> list[Any]:
+    return linked_views(300, (10_000, 5_000, 500), 3, share=0.05)
+
+
+def pma(views: list[Any], k: int) -> Timed:
+    call = f'PMA::CCA(x, z, "standard", "standard", 0.3, 0.3, K = {k}, trace = FALSE)$u'
+    return in_r("PMA", call, x=views[0], z=views[1])
+
+
+def group_sparse(views: list[Any]) -> Any:
+    groups = [np.arange(view.shape[1]) * count // view.shape[1] for view, count in zip(views, (2000, 116), strict=True)]
+    return weights(ob.tl.group_sparse_cca, views, groups=groups, group_penalty=0.35, feature_penalty=0.15, n_comps=1)
+
+
+WORKLOADS |= {
+    "sparse": Workload(
+        snps_and_voxels,
+        {
+            "omicsbridge": lambda v: weights(ob.tl.sparse_cca, v, n_comps=3, max_iter=15),
+            "omicsbridge, with folds": default_call(ob.tl.sparse_cca, n_comps=3),
+            "cca-zoo": lambda v: zoo("sparse", "PMDCCA", v, n_components=3, l1_bound=0.3, max_iter=15, random_state=0),
+            "PMA": lambda v: pma(v, 3),
+        },
+    ),
+    "sparse-multi": Workload(
+        three_views,
+        {
+            "omicsbridge": lambda v: weights(ob.tl.sparse_cca, v, n_comps=3, max_iter=25),
+            "omicsbridge, with folds": default_call(ob.tl.sparse_cca, n_comps=3),
+            "cca-zoo": lambda v: zoo("sparse", "PMDCCA", v, n_components=3, l1_bound=0.3, max_iter=25, random_state=0),
+            "PMA": lambda v: in_r("PMA", "PMA::MultiCCA(v, 0.3 * sqrt(sapply(v, ncol)), ncomponents = 3)$ws[[1]]", v=v),
+        },
+    ),
+    "group": Workload(
+        three_views,
+        {
+            "omicsbridge": lambda v: weights(ob.tl.group_cca, v, n_comps=3, shrinkage=0.5),
+            "omicsbridge, maxvar": lambda v: weights(ob.tl.group_cca, v, n_comps=3, shrinkage=0.5, objective="maxvar"),
+            "omicsbridge, with folds": default_call(ob.tl.group_cca, n_comps=3),
+            "cca-zoo MCCA": lambda v: zoo("linear", "MCCA", v, n_components=3, shrinkage=0.5),
+        },
+    ),
+    "group-sparse": Workload(
+        snps_and_voxels,
+        {"omicsbridge": group_sparse, "PMA, plain L1": lambda v: pma(v, 1)},
+        lambda ours, theirs: "another objective",
+    ),
+}

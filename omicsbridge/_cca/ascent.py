@@ -6,12 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from .._linalg.decompose import column_norms, reciprocal, without
 from .._linalg.types import Array
+
+_EXTRAPOLATE_EVERY = 10
 
 
 class Multiplies(Protocol):
@@ -21,6 +23,8 @@ class Multiplies(Protocol):
 
 class Penalty(ABC):
     """One view's constraint and penalty. Arrays are features x problems: several can be solved side by side."""
+
+    smooth: ClassVar[bool] = False  # `maximise` is a plain projection, so the iterates can be extrapolated
 
     @abstractmethod
     def maximise(self, gradient: Array) -> Array:
@@ -43,6 +47,7 @@ def unit_columns(matrix: Array) -> Array:
 class UnitNorm(Penalty):
     """No penalty: unit weights, orthogonal to the earlier components'."""
 
+    smooth: ClassVar[bool] = True
     earlier: Array
 
     def maximise(self, gradient: Array) -> Array:
@@ -66,7 +71,7 @@ class Deflation:
 
     def remaining(self, weights: Sequence[Array], scores: Sequence[Array]) -> Array:
         """Covariances of the views' scores once earlier components are out: views x views x problems."""
-        covariance = np.einsum("inb,jnb->ijb", np.array(scores), np.array(scores))
+        covariance = _covariances(scores)
         for image, size in zip(self.images, self.covariances, strict=True):
             overlap = np.vstack([a.T @ w for a, w in zip(image, weights, strict=True)])
             covariance -= size[:, :, None] * overlap[:, None] * overlap[None]
@@ -94,6 +99,7 @@ def ascend(
     weights = list(start)
     scores = [factor.dot(w) for factor, w in zip(factors, weights, strict=True)]
     neighbours = [np.flatnonzero(row).tolist() for row in links]
+    history: list[Array] = []
     for sweep in range(1, max_iter + 1):
         settled = True
         for i, (factor, penalty) in enumerate(zip(factors, penalties, strict=True)):
@@ -105,7 +111,30 @@ def ascend(
             weights[i], scores[i] = new, factor.dot(new)
         if settled:
             return Ascent(weights, scores, sweep, True)
+        if all(penalty.smooth for penalty in penalties):
+            history.append(np.vstack(weights))
+        if len(history) > _EXTRAPOLATE_EVERY:
+            parts = np.split(_extrapolate(np.array(history)), np.cumsum([len(w) for w in weights])[:-1])
+            leap = [penalty.maximise(part) for penalty, part in zip(penalties, parts, strict=True)]
+            leap_scores = [factor.dot(w) for factor, w in zip(factors, leap, strict=True)]
+            better = np.einsum("ij,ijb->b", links, _covariances(leap_scores) - _covariances(scores)) > -1e-14
+            weights = [np.where(better, *pair) for pair in zip(leap, weights, strict=True)]
+            scores, history = [np.where(better, *pair) for pair in zip(leap_scores, scores, strict=True)], []
     return Ascent(weights, scores, max_iter, False)
+
+
+def _extrapolate(history: Array) -> Array:
+    """Where the iterates are heading: their mixture whose steps most nearly cancel (Anderson 1965)."""
+    steps = np.diff(history, axis=0).transpose(2, 0, 1)
+    gram = steps @ steps.transpose(0, 2, 1)
+    gram += (1e-13 * np.trace(gram, axis1=1, axis2=2) + 1e-200)[:, None, None] * np.eye(gram.shape[1])
+    shares = np.linalg.solve(gram, np.ones(gram.shape[1]))
+    return np.einsum("hpb,bh->pb", history[1:], shares / shares.sum(axis=1, keepdims=True))
+
+
+def _covariances(scores: Sequence[Array]) -> Array:
+    stacked = np.array(scores)
+    return np.einsum("inb,jnb->ijb", stacked, stacked)
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from .._linalg.decompose import column_norms, reciprocal, top_eigen, top_singular
+from .._linalg.decompose import column_norms, reciprocal, top_eigen, top_singular, without
 from .._linalg.threads import threaded_blas
 from .._linalg.types import Array
 from .._linalg.view import Dense
@@ -46,7 +46,7 @@ def solve_directly(problem: Problem, shrinkage: Sequence[float], k: int, objecti
         directions = _pair_by_cholesky(problem, problem.covariance, shrinkage, k, objective)
         if directions is not None:
             return directions
-    spectra = [problem.spectrum(index, t) for index, t in enumerate(shrinkage)]
+    spectra = problem.spectra(shrinkage)
     gains = [spectrum.gains(t) for spectrum, t in zip(spectra, shrinkage, strict=True)]
     whitened = [spectrum.scores * gain for spectrum, gain in zip(spectra, gains, strict=True)]
     k = min(k, *map(len, gains))
@@ -54,13 +54,16 @@ def solve_directly(problem: Problem, shrinkage: Sequence[float], k: int, objecti
         return Directions(
             [np.zeros((len(sd), 0)) for sd in problem.sd], np.zeros(0), objective.links[:, :, None][..., :0]
         )
-    combine = _pair if objective.is_pair else _maxvar if objective.maxvar else _sumcor
-    directions = combine(whitened, k, objective)
+    directions = combine_whitened(whitened, k, objective)
     directions.weights = [
         spectrum.coefficients(z * gain[:, None])
         for spectrum, z, gain in zip(spectra, directions.weights, gains, strict=True)
     ]
     return directions
+
+
+def combine_whitened(whitened: list[Array], k: int, objective: Objective) -> Directions:
+    return (_pair if objective.is_pair else _maxvar if objective.maxvar else _sumcor)(whitened, k, objective)
 
 
 def _pair_by_cholesky(
@@ -115,14 +118,16 @@ def _maxvar(whitened: list[Array], k: int, objective: Objective) -> Directions:
 
 
 def _sumcor(whitened: list[Array], k: int, objective: Objective) -> Directions:
-    """The sum has local maxima, so each component is started from several of the shared subspace's directions."""
-    _, shared = _shared_subspace(whitened, min(k + 2, sum(view.shape[1] for view in whitened), len(whitened[0])))
+    """Each component starts from the best direction that is left in the shared subspace."""
+    _, shared = _shared_subspace(whitened, min(k + 4, sum(view.shape[1] for view in whitened), len(whitened[0])))
     candidates = [view.T @ shared for view in whitened]
+    # The shared subspace knows nothing of uneven links, so they get several starts against local maxima.
+    n_starts = 1 if len(np.unique(objective.links[np.triu_indices(len(whitened), 1)])) == 1 else 3
 
     def starts(component: int, found: list[Array]) -> list[Array]:
-        left = [part - done @ (done.T @ part) for part, done in zip(candidates, found, strict=True)]
-        strength = sum(np.square(view @ part).sum(axis=0) for view, part in zip(whitened, left, strict=True))
-        return [unit_columns(part[:, np.argsort(-strength, kind="stable")[:3]]) for part in left]
+        left = [without(done, part) for part, done in zip(candidates, found, strict=True)]
+        _, mixtures = top_eigen(sum(part.T @ part for part in left), n_starts)
+        return [unit_columns(part @ mixtures) for part in left]
 
     found = ascend_components(
         [Dense(view) for view in whitened],

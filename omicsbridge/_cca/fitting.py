@@ -137,7 +137,9 @@ def _describe(training: Training, solution: Solution, heldout: Array | None) -> 
         stretch, variates = reciprocal(np.nanstd(stacked, axis=0, ddof=1)), [View.of(stacked)]
         correlation = pairwise_moments(variates, variates)[1]
         structures = [pairwise_moments([replace(view, fill=None)], variates)[1] for view in training.views]
-    signs = np.tile(leading_signs(structures[0][:, :k]), len(raw))
+    signs = np.tile(
+        np.ones(k) if any(solution.params.get("nonnegative", ())) else leading_signs(structures[0][:, :k]), len(raw)
+    )
     stretch = stretch * signs
     models = [
         ViewModel(adjustment, found.mean, encoder, stretch[part], structure * signs)

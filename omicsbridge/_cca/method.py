@@ -14,6 +14,8 @@ from .._linalg.view import View
 from .cohort import Cohort
 from .training import Training
 
+UNSTORED = {"stored": False}
+
 
 @dataclass
 class Encoder(ABC):
@@ -104,6 +106,10 @@ class Method(ABC):
         for candidate in candidates:
             solutions.append(candidate.fit(training, k, start=solutions[-1] if solutions else None, rough=True))
         return solutions
+
+    def settings(self) -> dict[str, Any]:
+        """The fields that belong in a result's `params`."""
+        return {item.name: getattr(self, item.name) for item in fields(self) if item.metadata.get("stored", True)}
 
     def degrees_of_freedom(self, training: Training, solution: Solution) -> float:
         """Parameters spent on the first component, for information criteria."""

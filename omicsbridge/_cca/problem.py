@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from .._linalg.decompose import eigen, reciprocal, square_root
+from .._linalg.threads import thread_map
 from .._linalg.types import Array
 from .._linalg.view import Dense, Operator
 
@@ -101,6 +102,12 @@ class Problem:
             factor = self.factors[index]
             self._grams[index] = factor.gram(int(factor.shape[1] <= factor.shape[0]))
         return self._grams[index]
+
+    def spectra(self, shrinkage: Sequence[float]) -> list[Spectrum]:
+        sizes = [len(self.short_gram(index)) for index in range(len(self.sd))]
+        # LAPACK gains little from threads at middling sizes, so there the views go side by side.
+        side_by_side = not self._spectra and 100 < max(sizes) < 1000 and all(shrinkage) and self.factors
+        return list((thread_map if side_by_side else map)(lambda pair: self.spectrum(*pair), enumerate(shrinkage)))
 
     def spectrum(self, index: int, shrinkage: float) -> Spectrum:
         sd = self.sd[index]

@@ -58,7 +58,17 @@ class Ridge(Method):
         if self.additive:
             factors = [np.sqrt(1 - t) if t < 1 else 1.0 for t in self.shrinkage]
             weights, values = [w * f for w, f in zip(weights, factors, strict=True)], values * np.prod(factors)
-        return Solution.linear(weights, values, **{"shrinkage": self.shrinkage, "converged": True, **found.params})
+        return Solution.linear(weights, values, **{**self.settings(), "converged": True, **found.params})
+
+    def settings(self) -> dict[str, Any]:
+        goal = self.objective
+        group = {
+            "objective": "maxvar" if goal.maxvar else "sumcor",
+            "connections": goal.links,
+            "max_iter": goal.max_iter,
+            "tol": goal.tol,
+        }
+        return {"shrinkage": self.shrinkage, **({} if self.additive else group)}
 
     def degrees_of_freedom(self, training: Training, solution: Solution) -> float:
         if not training.problem.is_direct:

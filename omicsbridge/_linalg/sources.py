@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .threads import even_slices, n_threads, thread_map
+from .threads import thread_split
 from .types import Array, Block, Index
 
-_WORTH_THREADS = 2**20
+_WORTH_THREADS = 2**21
 
 
 def as_key(index: Index) -> slice | Array:
@@ -77,13 +77,11 @@ class DenseSource(MemorySource):
 
     def product(self, right: Array, transposed: bool) -> Array:
         data = np.asarray(self.data.T if transposed else self.data, dtype=np.float64)
-        if data.size < _WORTH_THREADS or n_threads() == 1:
+        if data.size * min(right.shape[1], 8) < _WORTH_THREADS:
             return _thin_product(data, right)
         if data.shape[0] >= data.shape[1]:
-            parts = even_slices(data.shape[0], n_threads())
-            return np.concatenate(list(thread_map(lambda part: _thin_product(data[part], right), parts)))
-        parts = even_slices(data.shape[1], n_threads())
-        return reduce(np.add, thread_map(lambda part: _thin_product(data[:, part], right[part]), parts))
+            return np.concatenate(thread_split(lambda part: _thin_product(data[part], right), data.shape[0]))
+        return reduce(np.add, thread_split(lambda part: _thin_product(data[:, part], right[part]), data.shape[1]))
 
 
 def _thin_product(data: Array, right: Array) -> Array:
@@ -135,9 +133,9 @@ class SparseSource(MemorySource):
             return out
 
         n_major = self.shape[self.best_axis]
-        if matrix.nnz * shape[1] < 2 * _WORTH_THREADS:
+        if matrix.nnz * shape[1] < _WORTH_THREADS:
             return run(slice(0, n_major))
-        parts = list(thread_map(run, even_slices(n_major, n_threads())))
+        parts = thread_split(run, n_major)
         return np.concatenate(parts) if gathers else reduce(np.add, parts)
 
 

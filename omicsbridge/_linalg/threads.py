@@ -31,6 +31,7 @@ class _Hold:
     depth = 0
     granted = 1
     limiter: Any = None
+    pool: ThreadPoolExecutor
 
 
 def n_threads() -> int:
@@ -50,6 +51,7 @@ def serial_blas() -> Iterator[None]:
     with _Hold.lock:
         if not _Hold.depth:
             _Hold.granted, _Hold.limiter = n_threads(), _blas().limit(limits=1)
+            _Hold.pool = ThreadPoolExecutor(_Hold.granted)
         _Hold.depth += 1
     try:
         yield
@@ -57,6 +59,7 @@ def serial_blas() -> Iterator[None]:
         with _Hold.lock:
             _Hold.depth -= 1
             if not _Hold.depth:
+                _Hold.pool.shutdown(cancel_futures=True)
                 _Hold.limiter.restore_original_limits()
 
 
@@ -88,14 +91,24 @@ def thread_map(func: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     if workers == 1:
         yield from map(func, items)
         return
-    with serial_blas(), ThreadPoolExecutor(workers) as pool:
+    with serial_blas():
         pending: deque[Future[R]] = deque()
         for item in items:
-            pending.append(pool.submit(as_worker, func, item))
+            pending.append(_Hold.pool.submit(as_worker, func, item))
             if len(pending) > workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def thread_split(func: Callable[[slice], R], length: int) -> list[R]:
+    """`func` on one slice for each thread. The caller works too, which matters when the work is brief."""
+    first, *rest = even_slices(length, n_threads())
+    if not rest:
+        return [func(first)]
+    with serial_blas():
+        futures = [_Hold.pool.submit(as_worker, func, part) for part in rest]
+        return [as_worker(func, first), *(future.result() for future in futures)]
 
 
 def even_slices(length: int, parts: int) -> list[slice]:

@@ -89,6 +89,16 @@ class CCAResult:
     def tables(self) -> dict[str, pd.DataFrame]:
         return self._fit.tables
 
+    @property
+    def groups(self) -> pd.DataFrame | None:
+        """For a group-sparse fit, each view's groups ranked by their coefficients' norm in each component."""
+        return self.tables.get("groups")
+
+    @property
+    def tuning(self) -> pd.DataFrame | None:
+        """For a tuned fit, every setting tried and its score."""
+        return self.tables.get("tuning")
+
     @cached_property
     def scores(self) -> dict[str, pd.DataFrame]:
         return {
@@ -126,6 +136,14 @@ class CCAResult:
         if str(view) not in self.views:
             raise not_found(view, "fitted view", self.views)
         return self.views.index(str(view))
+
+    def _component(self, component: Any) -> str:
+        name = component if isinstance(component, str) else f"CC{component}"
+        if name not in self.components:
+            raise ValueError(
+                f"`component` must be from 1 to {self.n_comps}, or a name such as 'CC1'; it is {component!r}."
+            )
+        return name
 
     def _by_feature(self, name: str) -> list[Array | None]:
         """For all of each view's features; None where the method is not linear."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +11,7 @@ import numpy as np
 from .._linalg.decompose import without
 from .._linalg.memory import require_memory
 from .._linalg.slabs import sum_slabs
-from .._linalg.threads import even_slices, n_threads, thread_map, threaded_blas
+from .._linalg.threads import thread_split, threaded_blas
 from .._linalg.types import Array
 from .._linalg.view import View
 from .._messages import progress
@@ -88,7 +87,7 @@ def _tall_grams(residual: View, model: Array, seeds: list[int]) -> Iterator[Arra
         shuffle_rows(features[part], part.start, seed)
 
     for seed in seeds:
-        deque(thread_map(partial(shuffle, seed), even_slices(p, n_threads())), maxlen=0)
+        thread_split(partial(shuffle, seed), p)
         explained = (features @ small_model).astype(np.float64)
         with threaded_blas(n):
             gram = features @ features.T

@@ -1,6 +1,7 @@
 """Small real data sets, and simulators whose truth is known."""
 
 from ._bundled import bladder, miniacc
+from ._imaging_genetics import simulate_imaging_genetics
 from ._simulated import simulate_batches, simulate_views
 
-__all__ = ["bladder", "miniacc", "simulate_batches", "simulate_views"]
+__all__ = ["bladder", "miniacc", "simulate_batches", "simulate_imaging_genetics", "simulate_views"]

@@ -47,6 +47,10 @@ _SHARED = {
     inplace
         Whether to store the result in the container.
     """,
+    "connections": """
+    connections
+        Which views are linked: pairs of names, or a symmetric matrix of weights. By default, all with all.
+    """,
     "cca_returns": """
     A `CCAResult`. A container also gets each view's `obsm["X_{key}"]`, `varm["{key}_weights"]` (linear methods) and
     `varm["{key}_loadings"]`, the joint embedding in its own `obsm["X_{key}"]`, and the rest in `uns[key]`. One

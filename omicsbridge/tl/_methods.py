@@ -3,21 +3,70 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from .._cca.closed_form import Objective
+from .._cca.group_sparse import GroupSparse
 from .._cca.method import Method, all_linked
 from .._cca.ridge import Ridge
+from .._cca.sparse import Sparse
+from .._containers.groups import read_groups
 from .._containers.study import Study, per_view
-from .._messages import check_fraction, some
+from .._linalg.types import Array
+from .._messages import check_choice, check_count, check_fraction, not_found, quoted, some
 
 Settings = Mapping[str, Any]
 
 
-def _fractions(study: Study, settings: Settings, name: str) -> tuple[Any, ...]:
-    return tuple(
-        check_fraction(name, value, auto=True) for value in per_view(name, settings[name], study.names, "auto")
-    )
+def _fractions(study: Study, settings: Settings, name: str, default: Any = "auto") -> tuple[Any, ...]:
+    values = per_view(name, settings[name], study.names, default)
+    return tuple(check_fraction(name, value, auto=default == "auto") for value in values)
+
+
+def positive(name: str, value: Any, *, or_zero: bool = False) -> float:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not (0 < float(value) < np.inf or (or_zero and value == 0))
+    ):
+        raise ValueError(f"`{name}` must be a positive number, not {quoted(value)}.")
+    return float(value)
+
+
+def _stopping(settings: Settings) -> tuple[int, float]:
+    return check_count("max_iter", settings["max_iter"]), positive("tol", settings["tol"], or_zero=True)
+
+
+def _links(study: Study, connections: Any) -> Array:
+    names = study.names
+    if connections is None:
+        return all_linked(len(names))
+    if isinstance(connections, pd.DataFrame) and set(names) <= set(connections.index) & set(connections.columns):
+        connections = connections.loc[names, names]
+    given = np.asarray(connections)
+    if given.dtype.kind in "OU" and given.shape[1:] == (2,):
+        links = np.zeros((len(names), len(names)))
+        for pair in given.tolist():
+            for name in pair:
+                if name not in names:
+                    raise not_found(name, "view (in `connections`)", names)
+            links[names.index(pair[0]), names.index(pair[1])] = links[names.index(pair[1]), names.index(pair[0])] = 1
+        given = links
+    if given.shape != (len(names),) * 2 or not (np.allclose(given, given.T) and (given >= 0).all()):
+        raise ValueError(
+            f"`connections` must be pairs of views, or a symmetric, non-negative matrix over {some(names, 8)}."
+        )
+    links = given * all_linked(len(names))
+    reached = np.linalg.matrix_power((links > 0) | np.eye(len(names), dtype=bool), len(names))[0]
+    if not reached.all():
+        raise ValueError(
+            f"`connections` does not link {some(np.array(names)[~reached].tolist())} to {names[0]!r}, even indirectly."
+        )
+    return links
 
 
 def _cca(study: Study, settings: Settings) -> Method:
@@ -26,4 +75,47 @@ def _cca(study: Study, settings: Settings) -> Method:
     return Ridge(_fractions(study, settings, "shrinkage"), Objective(all_linked(2)), additive=True)
 
 
-BUILDERS: dict[str, Callable[[Study, Settings], Method]] = {"cca": _cca}
+def _group_cca(study: Study, settings: Settings) -> Method:
+    check_choice("objective", settings["objective"], ("sumcor", "maxvar"))
+    links, maxvar = _links(study, settings["connections"]), settings["objective"] == "maxvar"
+    if maxvar and not np.array_equal(links, all_linked(len(links))):
+        raise ValueError('`objective` "maxvar" links every view to one shared subspace, so it takes no `connections`.')
+    return Ridge(_fractions(study, settings, "shrinkage"), Objective(links, maxvar, *_stopping(settings)))
+
+
+def _sparse_cca(study: Study, settings: Settings) -> Method:
+    names, init = study.names, settings.get("init")
+    sparsity = _fractions(study, settings, "sparsity", 0.3)
+    if 0 in sparsity:
+        raise ValueError("`sparsity` 0 would leave no feature. It runs from just above 0 (one feature) to 1 (all).")
+    counts = tuple(
+        0 if n is None else check_count("n_features", n) for n in per_view("n_features", settings["n_features"], names)
+    )
+    nonnegative = tuple(map(bool, per_view("nonnegative", settings["nonnegative"], names, False)))
+    if init is not None:
+        init = tuple(
+            np.array(start, dtype=float).reshape(len(start), -1) for start in per_view("init", init, names, ())
+        )
+    return Sparse(sparsity, counts, nonnegative, _links(study, settings["connections"]), *_stopping(settings), init)
+
+
+def _group_sparse_cca(study: Study, settings: Settings) -> Method:
+    check_choice("within", settings["within"], ("exclusive", "lasso"))
+    shrinkage = _fractions(study, settings, "shrinkage")
+    if settings["within"] == "lasso":
+        if set(shrinkage) - {"auto", 1}:
+            raise ValueError(
+                '`within` "lasso" treats features as orthogonal, which is `shrinkage` 1. Use "exclusive" for less.'
+            )
+        shrinkage = (1.0,) * len(shrinkage)
+    penalties = _fractions(study, settings, "group_penalty"), _fractions(study, settings, "feature_penalty")
+    groups, links = read_groups(study, settings["groups"]), _links(study, settings["connections"])
+    return GroupSparse(groups, settings["within"], *penalties, shrinkage, links, *_stopping(settings), settings["rng"])
+
+
+BUILDERS: dict[str, Callable[[Study, Settings], Method]] = {
+    "cca": _cca,
+    "group_cca": _group_cca,
+    "sparse_cca": _sparse_cca,
+    "group_sparse_cca": _group_sparse_cca,
+}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._cca.cohort import Cohort
 from .._cca.fitting import fit_cca
 from .._cca.folds import Folding
 from .._cca.method import Method
@@ -40,7 +41,7 @@ def open_study(given: Mapping[str, Any]) -> Study:
 
 @serial_blas()
 def run_cca(
-    name: str, given: Mapping[str, Any], wrap: Callable[[Method, Study, Enrolment], Method] | None = None
+    name: str, given: Mapping[str, Any], wrap: Callable[[Method, Cohort, Folding], Method] | None = None
 ) -> CCAResult:
     """`given` holds the public function's arguments by name. `wrap` may put a search around the method."""
     data, seed = given["data"], seed_of(given["rng"])
@@ -49,7 +50,9 @@ def run_cca(
     study = open_study(given)
     method = BUILDERS[name](study, {**given, "rng": seed})
     enrolment = enrol(study, given["covariates"], given["scale"], given["missing"], keep_gaps=method.keeps_gaps)
-    method = method if wrap is None else wrap(method, study, enrolment)
+    if wrap is not None:
+        inner = folding_for(study, enrolment, given.get("search_cv", 5), given["cv_groups"], seed)
+        method = wrap(method, enrolment.cohort, inner)
     folding = None if given["cv"] is None else folding_for(study, enrolment, given["cv"], given["cv_groups"], seed)
     fit, fitted_scores = fit_cca(enrolment.cohort, method, n_comps, folding)
     features, coding = [Features.of(assay) for assay in study.assays], enrolment.coding

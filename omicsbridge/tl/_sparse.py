@@ -1,0 +1,135 @@
+"""CCA that selects features, or groups of them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._results.cca import CCAResult
+from ._arguments import documented
+from ._run_cca import run_cca
+from ._search import search_autos
+
+
+@documented
+def sparse_cca(
+    data: Any,
+    views: Any = None,
+    *,
+    sparsity: Any = 0.3,
+    n_features: Any = None,
+    nonnegative: Any = False,
+    connections: Any = None,
+    init: Any = None,
+    max_iter: int = 2000,
+    tol: float = 1e-6,
+    n_comps: int | None = None,
+    layer: Any = None,
+    use_rep: Any = None,
+    split_by: str | None = None,
+    mask_var: Any = None,
+    covariates: Any = None,
+    scale: Any = True,
+    missing: str = "auto",
+    cv: Any = 5,
+    cv_groups: Any = None,
+    rng: Any = 0,
+    key_added: str | None = None,
+    inplace: bool = True,
+) -> CCAResult:
+    """Sparse CCA of two or more views (Witten, Tibshirani and Hastie 2009), as in R's PMA.
+
+    Parameters
+    ----------
+    {{cca_data}}
+    sparsity
+        Bounds each unit weight vector's L1 norm by this fraction of the root of the number of features. 1 is no
+        penalty; small values keep few features, and never fewer than one.
+    n_features
+        The exact number of features in each component, in place of `sparsity`.
+    nonnegative
+        Whether weights must be zero or more.
+    {{connections}}
+    init
+        Starting coefficients for each view, features x components. By default, the unpenalised solution.
+    max_iter, tol
+        The most sweeps, and the relative change in weights at which to stop.
+    {{cca_shared}}
+
+    Returns
+    -------
+    {{cca_returns}}
+
+    Examples
+    --------
+    >>> mdata = ob.datasets.simulate_views(200, (300, 100), correlations=(0.9,), n_active=3)
+    >>> fit = ob.tl.sparse_cca(mdata, n_features=3, n_comps=1)
+    >>> sorted(ob.get.top_features(fit, view="x")["feature"])
+    ['x_0', 'x_1', 'x_2']
+    """
+    return run_cca("sparse_cca", locals())
+
+
+@documented
+def group_sparse_cca(
+    data: Any,
+    views: Any = None,
+    *,
+    groups: Any = "auto",
+    within: str = "exclusive",
+    group_penalty: Any = "auto",
+    feature_penalty: Any = "auto",
+    shrinkage: Any = "auto",
+    connections: Any = None,
+    max_iter: int = 2000,
+    tol: float = 1e-6,
+    n_comps: int | None = None,
+    layer: Any = None,
+    use_rep: Any = None,
+    split_by: str | None = None,
+    mask_var: Any = None,
+    covariates: Any = None,
+    scale: Any = True,
+    missing: str = "auto",
+    cv: Any = 5,
+    cv_groups: Any = None,
+    rng: Any = 0,
+    key_added: str | None = None,
+    inplace: bool = True,
+) -> CCAResult:
+    """CCA that selects groups of features, such as SNPs by gene, and features within those groups.
+
+    Parameters
+    ----------
+    {{cca_data}}
+    groups
+        A `var` column, a label for each feature, a dict of feature names by group, a GMT file, or `"auto"` to cluster
+        correlated features. In a list or dict by view, a view may have `None`. Groups may overlap, and an ungrouped
+        feature is a group of its own.
+    within
+        `"exclusive"` thins each selected group but keeps it represented, under the views' true covariance.
+        `"lasso"` is the sparse group lasso, which treats features as orthogonal.
+    group_penalty
+        From 0 to 1: the fraction of the penalty that would drop every group. `"auto"` chooses by 5-fold
+        cross-validation of the first component.
+    feature_penalty
+        From 0 to 1, or `"auto"`. Roughly, features weaker than this fraction of the strongest are dropped: the
+        strongest in their group for `"exclusive"`, and in the view for `"lasso"`.
+    shrinkage
+        For `"exclusive"`, as in `cca`; 0 is the unshrunk constraint.
+    {{connections}}
+    max_iter, tol
+        The most sweeps, and the relative change in weights at which to stop.
+    {{cca_shared}}
+
+    Returns
+    -------
+    {{cca_returns}} The result's `groups` ranks the groups.
+
+    Examples
+    --------
+    >>> mdata = ob.datasets.simulate_imaging_genetics(noise="independent")
+    >>> fit = ob.tl.group_sparse_cca(mdata, groups="group", n_comps=1, cv=None)
+    >>> sorted(ob.get.top_features(fit, view="snp", level="group", n=3)["group"])
+    ['gene1', 'gene4', 'gene7']
+    """
+    return run_cca("group_sparse_cca", locals(), search_autos)
