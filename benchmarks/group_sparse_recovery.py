@@ -53,15 +53,16 @@ def main() -> None:
         "| noise | method | truth | train | test | feature AUC | group AUC | recall | precision |\n" + "|---" * 9 + "|"
     )
     for noise in ("weights", "block", "independent"):
-        studies = [ob.datasets.simulate_imaging_genetics(N_TRAIN + N_TEST, noise=noise, correlation=CORRELATION, rng=seed) for seed in seeds]
+        studies = [
+            ob.datasets.simulate_imaging_genetics(N_TRAIN + N_TEST, noise=noise, correlation=CORRELATION, rng=seed)
+            for seed in seeds
+        ]
         for name, method in METHODS.items():
             rows = []
             for mdata in studies:
                 fit = method({view: adata[:N_TRAIN].copy() for view, adata in mdata.mod.items()}, n_comps=1)
                 u, v = fit.transform({view: adata[N_TRAIN:] for view, adata in mdata.mod.items()}).values()
-                rows.append(
-                    [CORRELATION, fit.correlations[0], u["CC1"].corr(v["CC1"]), *recovery(fit, mdata)]
-                )
+                rows.append([CORRELATION, fit.correlations[0], u["CC1"].corr(v["CC1"]), *recovery(fit, mdata)])
             print(
                 f"| {noise} | {name} | " + " | ".join(f"{value:.2f}" for value in np.mean(rows, axis=0)) + " |",
                 flush=True,

@@ -79,3 +79,13 @@ def check_fraction(argument: str, value: Any, *, auto: bool = False) -> Any:
         alternative = ' or "auto"' if auto else ""
         raise ValueError(f"`{argument}` must be a number from 0 to 1{alternative}, not {quoted(value)}.")
     return float(value)
+
+
+def check_positive(name: str, value: Any, *, or_zero: bool = False) -> float:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not (0 < float(value) < float("inf") or (or_zero and value == 0))
+    ):
+        raise ValueError(f"`{name}` must be a positive number, not {quoted(value)}.")
+    return float(value)

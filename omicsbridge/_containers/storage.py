@@ -33,13 +33,17 @@ def storable(name: str) -> str:
     return name.replace("/", "_")
 
 
+def check_key(key: Any) -> str:
+    if not isinstance(key, str) or "/" in key or key in ("", "."):
+        raise ValueError(f"`key_added` must be text without a '/', which files cannot store; it is {key!r}.")
+    return key
+
+
 def keys_for(data: Any, default: str, key_added: str | None, inplace: bool) -> tuple[str, str] | None:
     """The `uns` and `obsm` keys, checked before any long work; None if nothing is to be stored."""
     if not inplace or not holders_of(data):
         return None
-    if key_added is not None and (not isinstance(key_added, str) or "/" in key_added or key_added in ("", ".")):
-        raise ValueError(f"`key_added` must be text without a '/', which files cannot store; it is {key_added!r}.")
-    key, embedding = (default, f"X_{default}") if key_added is None else (key_added, key_added)
+    key, embedding = (default, f"X_{default}") if key_added is None else (check_key(key_added), key_added)
     if is_mudata(data) and embedding in data.mod:
         raise ValueError(f"`key_added` is {key_added!r}, which MuData reserves for the modality. Choose another.")
     for holder in holders_of(data):
@@ -101,6 +105,15 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
         return [None if isinstance(item, str) and not item else plain(item) for item in value]
     return value.item() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def stored_keys(data: Any, kind: str) -> list[str]:
+    return [
+        name
+        for holder in holders_of(data)
+        for name, entry in holder.uns.items()
+        if is_result(entry) and entry["kind"] == kind
+    ]
 
 
 def stored_entry(data: Any, key: str | None, kind: str | None = None) -> tuple[str, Mapping[str, Any]]:
@@ -242,6 +255,10 @@ def sva_writes(
 
 def uns_writes(data: Any, key: str, state: dict[str, Any]) -> list[Write]:
     return [*_stale(data, key), (data, "uns", key, {"format_version": FORMAT_VERSION, **packed(state)})]
+
+
+def varm_table_writes(adata: Any, key: str, table: pd.DataFrame) -> list[Write]:
+    return [(adata, "varm", check_key(key), table.rename(columns=storable).set_axis(adata.var_names))]
 
 
 def store_table(data: Any, key: str, name: str, table: pd.DataFrame) -> None:

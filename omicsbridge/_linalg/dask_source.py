@@ -21,7 +21,7 @@ class DaskSource(Source):
         if np.isnan(array.shape).any():
             raise ValueError("The dask array's chunk sizes are unknown. Call its compute_chunk_sizes() first.")
         self.shape = (int(array.shape[0]), int(array.shape[1]))
-        self.is_sparse = sparse.issparse(array._meta)
+        self.is_sparse, self.dtype = sparse.issparse(array._meta), array.dtype
         self.density = _ASSUMED_DENSITY if self.is_sparse else 1.0
         self.edges = [np.cumsum([0, *sizes]) for sizes in array.chunks]
         self.chunks = array.to_delayed()

@@ -41,6 +41,7 @@ def _is_all(index: Index, length: int) -> bool:
 
 class Source(ABC):
     shape: tuple[int, int]
+    dtype: Any = np.float64
     is_sparse = False
     density = 1.0
     in_memory = False
@@ -70,6 +71,7 @@ class MemorySource(Source):
 class DenseSource(MemorySource):
     def __init__(self, data: Array) -> None:
         self.data, self.shape = data, (data.shape[0], data.shape[1])
+        self.dtype = data.dtype
         self.multiplies = data.dtype == np.float64 and data.itemsize in data.strides
 
     def read(self, rows: Index, cols: Index) -> Block:
@@ -98,7 +100,7 @@ class SparseSource(MemorySource):
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
-        self.data, self.shape = matrix, matrix.shape
+        self.data, self.shape, self.dtype = matrix, matrix.shape, matrix.dtype
         self.density = max(matrix.nnz, 1) / max(self.shape[0] * self.shape[1], 1)
         self._other_format: Any = None
         self._lock = threading.Lock()

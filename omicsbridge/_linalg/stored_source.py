@@ -15,7 +15,7 @@ _BYTES_PER_READ = 2**26
 
 class StoredSource(Source):
     def __init__(self, matrix: Any) -> None:
-        self.is_sparse = hasattr(matrix, "group")
+        self.is_sparse, self.dtype = hasattr(matrix, "group"), matrix.dtype
         self.node = matrix.group if self.is_sparse else matrix
         self.shape = (int(matrix.shape[0]), int(matrix.shape[1]))
         if self.is_sparse:

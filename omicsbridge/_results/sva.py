@@ -113,6 +113,7 @@ class SVAResult:
     _in_null: Array  # which of the design's columns the null design spans
     _depth: DepthReference | None
     _size_factors: Array | None
+    _raw_mean: Array | None  # of counts, to notice when they have been changed
 
     @property
     def n_sv(self) -> int:
@@ -213,6 +214,7 @@ class SVAResult:
             "confounding": {"terms": list(self.confounding.index), "shares": self.confounding.to_numpy()},
             "design": {"columns": self._design.columns, "terms": self._design.terms, "in_null": self._in_null},
             "depth": None if self._depth is None else asdict(self._depth),
+            "raw_mean": self._raw_mean,
             "count": None if self.count is None else self.count._state(),
         }
 
@@ -231,6 +233,7 @@ class SVAResult:
             np.asarray(design["in_null"], dtype=bool),
             None if state["depth"] is None else DepthReference(**state["depth"]),
             per_sample["size_factors"][:, 0] if "size_factors" in per_sample else None,
+            state["raw_mean"],
         )
 
 

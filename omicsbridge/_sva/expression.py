@@ -62,7 +62,7 @@ class Projection:
     def coefficients(self, design: Array) -> Array:
         """Least-squares coefficients, features x columns."""
         norms = np.linalg.norm(design, axis=0)
-        return self.along(np.linalg.pinv(design / norms, rcond=1e-13).T) / norms
+        return self.along(np.linalg.pinv(design / norms, rcond=1e-14).T) / norms
 
     def select(self, kept: Array) -> Projection:
         return Projection(self.basis, self.centred[kept], self.mean[kept], self.outside[kept])

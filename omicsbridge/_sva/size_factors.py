@@ -13,6 +13,8 @@ from .._linalg.types import Array
 from .._linalg.view import View
 
 _LEAST_REFERENCE_FEATURES = 50
+_LEAST_COUNT = 5
+_LEAST_FEATURES = 300
 
 
 @dataclass
@@ -76,3 +78,13 @@ def first_negative(counts: View) -> tuple[int, int] | None:
         return None
 
     return next(filter(None, map_slabs(on_slab, [counts], axis, np.arange(counts.shape[axis]))), None)
+
+
+def well_measured(typical: Array, size_factors: Array, usable: Array) -> Array:
+    """The features with counts enough in even the shallowest sample; or, failing enough of those, the most abundant.
+
+    The logarithm of a small count is biased by depth, however it is scaled, and SVA would take that for a factor.
+    """
+    ranked = np.sort(typical[usable])[::-1]
+    floor = ranked[min(len(ranked), _LEAST_FEATURES) - 1]
+    return usable & (typical >= min(_LEAST_COUNT / size_factors.min(), floor))

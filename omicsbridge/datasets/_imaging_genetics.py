@@ -71,7 +71,9 @@ def simulate_imaging_genetics(
             weights[(group == number) & (place < share * group_size)] = weight
         weights *= brentq(_excess_reliability, 1e-4, 1e4, args=(noise, weights, group, correlation))
         mixing, own = _noise_model(noise, weights, group)
-        values = rng.standard_normal((n_samples, mixing.shape[1])) @ mixing.T + own * rng.standard_normal((n_samples, width))
+        values = rng.standard_normal((n_samples, mixing.shape[1])) @ mixing.T + own * rng.standard_normal(
+            (n_samples, width)
+        )
         modalities[name] = named(values + np.outer(factor, weights), name)
         modalities[name].var["group"] = [f"{_GROUP_PREFIX[name]}{number}" for number in group]
         modalities[name].var["true_weight"] = weights

@@ -1,6 +1,7 @@
 """Results and tables from a container."""
 
 from ._result import result
+from ._sva_tables import design, sv_associations
 from ._top_features import top_features
 
-__all__ = ["result", "top_features"]
+__all__ = ["design", "result", "sv_associations", "top_features"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..tl._arguments import bound, seed_of
 from ..tl._num_sv import LEAST_RESIDUAL_DF, num_sv
 from ..tl._prepare_sva import Prepared, prepare
 from ..tl._run_sva import control_weights
-from ..tl._sva import sva
+from ..tl._sva import sva, svaseq
 from ._report import Validation, alignment
 from ._session import call_r, density_grid, require_package, versions
 
@@ -62,7 +63,12 @@ def _for_r(given: dict[str, Any]) -> tuple[Prepared, Array, list[str]]:
     notes = []
     if n_set_aside := prepared.params["n_set_aside"]:
         notes.append(f"{n_set_aside} features that are constant or fitted exactly were set aside for both engines.")
-    return prepared, prepared.data.select(prepared.chosen).view.dense().T, notes
+    view = prepared.data.select(prepared.chosen).view
+    matrix = view.dense()
+    if view.size_factors is not None:  # R takes the logarithm itself
+        counts = replace(view, size_factors=None, fill=None).dense() / view.size_factors[:, None]
+        matrix = np.where(np.isnan(counts), np.exp(matrix) - view.pseudocount, counts).clip(0)
+    return prepared, matrix.T, notes
 
 
 def validate_num_sv(data: Any, design: Any, *, fit: NumSVResult | None = None, **options: Any) -> Validation:
@@ -130,7 +136,13 @@ def _plausible_counts(fit: NumSVResult) -> tuple[int, int]:
 
 
 def validate_sva(
-    data: Any, design: Any, null_design: Any = None, *, fit: SVAResult | None = None, **options: Any
+    data: Any,
+    design: Any,
+    null_design: Any = None,
+    *,
+    counts: bool = False,
+    fit: SVAResult | None = None,
+    **options: Any,
 ) -> Validation:
     """Run `tl.sva` and R's `sva::sva` on the same data, and compare. Nothing is stored.
 
@@ -141,6 +153,8 @@ def validate_sva(
     data, design, null_design, **options
         As for `tl.sva`, except that `method` is one that R has: `"irw"` (the default here), `"two_step"` or
         `"supervised"`.
+    counts
+        Compare `tl.svaseq` with `sva::svaseq`. `normalize` is then off unless given; if on, R gets the scaled counts.
     fit
         A result to check, made with the same arguments, in place of a new one.
 
@@ -154,11 +168,16 @@ def validate_sva(
     True
     """
     require_package("sva")
-    defaults = {"method": "irw" if options.get("controls") is None else "supervised", "density_grid": density_grid()}
-    given = bound(sva, data, design, null_design, **{**defaults, **options, "inplace": False})
+    defaults: dict[str, Any] = {
+        "method": "irw" if options.get("controls") is None else "supervised",
+        "density_grid": density_grid(),
+    }
+    tool: Any = svaseq if counts else sva
+    defaults |= {"normalize": False} if counts else {}
+    given = bound(tool, data, design, null_design, **{**defaults, **options, "inplace": False})
     check_choice("method", given["method"], ("irw", "two_step", "supervised"))
     started = time.perf_counter()
-    fit = sva(**given) if fit is None else fit
+    fit = tool(**given) if fit is None else fit
     seconds = time.perf_counter() - started
     prepared, matrix, notes = _for_r(given)
     controls = None
@@ -173,9 +192,11 @@ def validate_sva(
         method=given["method"].replace("_", "-"),
         controls=controls,
         n_iter=fit.params.get("n_iter", 5),
-        pseudocount=None,
+        pseudocount=given.get("pseudocount"),
     )
-    report = Validation("sva::sva", versions("sva"), {"omicsbridge": seconds, "R": answer.seconds}, notes)
+    report = Validation(
+        "sva::svaseq" if counts else "sva::sva", versions("sva"), {"omicsbridge": seconds, "R": answer.seconds}, notes
+    )
     ours, theirs = fit.sv.to_numpy()[prepared.screened.rows], answer.values["sv"]
     report.compare("surrogate variables", ours, theirs @ alignment(ours, theirs), 1e-5)
     for name in ("pprob_gam", "pprob_b"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from .._cca.sparse import Sparse
 from .._containers.groups import read_groups
 from .._containers.study import Study, per_view
 from .._linalg.types import Array
-from .._messages import check_choice, check_count, check_fraction, not_found, quoted, some
+from .._messages import check_choice, check_count, check_fraction, check_positive, not_found, some
 
 Settings = Mapping[str, Any]
 
@@ -27,18 +26,8 @@ def _fractions(study: Study, settings: Settings, name: str, default: Any = "auto
     return tuple(check_fraction(name, value, auto=default == "auto") for value in values)
 
 
-def positive(name: str, value: Any, *, or_zero: bool = False) -> float:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or not (0 < float(value) < np.inf or (or_zero and value == 0))
-    ):
-        raise ValueError(f"`{name}` must be a positive number, not {quoted(value)}.")
-    return float(value)
-
-
 def _stopping(settings: Settings) -> tuple[int, float]:
-    return check_count("max_iter", settings["max_iter"]), positive("tol", settings["tol"], or_zero=True)
+    return check_count("max_iter", settings["max_iter"]), check_positive("tol", settings["tol"], or_zero=True)
 
 
 def _links(study: Study, connections: Any) -> Array:

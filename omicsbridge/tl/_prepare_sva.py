@@ -14,7 +14,7 @@ from .._linalg.types import Array
 from .._messages import check_count, some
 from .._sva.estimators import Models
 from .._sva.expression import EXACT_FIT, Expression, design_basis
-from .._sva.size_factors import DepthReference
+from .._sva.size_factors import DepthReference, well_measured
 
 
 @dataclass
@@ -75,7 +75,10 @@ def prepare(given: Mapping[str, Any]) -> Prepared:
     usable = usable & (residual_squares > EXACT_FIT * data.sum_squares)
     if not usable.any():
         raise ValueError("No feature varies beyond what the design explains.")
-    chosen = _most_variable(data, usable, given["n_top_features"])
+    deep = usable
+    if depth is not None and factors is not None and given["controls"] is None:
+        deep = well_measured(np.exp(data.mean) - pseudocount, factors, usable)
+    chosen = _most_variable(data, deep, given["n_top_features"])
     return Prepared(screened, design, null, models, data, usable, residual_squares, chosen, depth, factors)
 
 

@@ -146,6 +146,7 @@ def _result(prepared: Prepared, found: Surrogates, count: NumSVResult | None, pa
         in_null,
         prepared.depth,
         None if prepared.size_factors is None else screened.spread(prepared.size_factors),
+        None if prepared.size_factors is None else screened.raw.mean,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._messages import check_positive
 from .._results.sva import SVAResult
 from ._arguments import documented
 from ._run_sva import run_sva
@@ -70,4 +71,57 @@ def sva(
     >>> adata.obsm["X_sva"].shape
     (60, 2)
     """
+    return run_sva(locals())
+
+
+@documented
+def svaseq(
+    data: Any,
+    design: Any,
+    null_design: Any = None,
+    *,
+    normalize: bool = True,
+    pseudocount: float = 1.0,
+    n_sv: Any = None,
+    method: str = "robust",
+    controls: Any = None,
+    n_iter: int | None = None,
+    tol: float | None = None,
+    density_grid: str = "current",
+    rng: Any = 0,
+    n_top_features: int | None = None,
+    layer: str | None = None,
+    mask_var: Any = None,
+    obs: pd.DataFrame | None = None,
+    missing: str = "auto",
+    key_added: str | None = None,
+    inplace: bool = True,
+) -> SVAResult:
+    """`sva` for counts, on `log(counts / size_factor + pseudocount)`.
+
+    The result remembers the layer, the size factors and the logarithm, and every later step reuses them.
+
+    Parameters
+    ----------
+    data, design, null_design, n_sv, method, controls, n_iter, tol, density_grid, rng, n_top_features
+        As for `sva`. Counts may be sparse or fractional, but not negative.
+    normalize
+        Divide by size factors first: the median of ratios, or totals where too few features are seen in every
+        sample. R's `svaseq` does not, so its first surrogate variable is usually sequencing depth. Features
+        with under five counts in the shallowest sample then do not drive the estimate, but still get loadings.
+    pseudocount
+        Added before the logarithm (R's `constant`).
+    {{sva_shared}}
+
+    Returns
+    -------
+    An `SVAResult`, stored as by `sva`, with `obsm["sva_size_factors"]` beside it.
+
+    Examples
+    --------
+    >>> adata = ob.datasets.simulate_batches(counts=True, n_factors=2)
+    >>> ob.tl.svaseq(adata, "~ group").n_sv
+    2
+    """
+    pseudocount = check_positive("pseudocount", pseudocount)
     return run_sva(locals())

@@ -12,11 +12,10 @@ from .._cca.folds import Folding
 from .._cca.method import Method
 from .._cca.tuning import CRITERIA, Axis, Tuned
 from .._containers.study import per_view
-from .._messages import check_choice, check_count, check_fraction, not_found
+from .._messages import check_choice, check_count, check_fraction, check_positive, not_found
 from .._results.cca import CCAResult
 from ._arguments import bound
 from ._linear import cca, group_cca
-from ._methods import positive
 from ._run_cca import run_cca
 from ._search import default_axes
 from ._sparse import group_sparse_cca, sparse_cca
@@ -113,7 +112,7 @@ def _axes(setting: str, values: Any, names: list[str]) -> list[Axis]:
     def checked(value: Any) -> Any:
         if isinstance(value, list | tuple | np.ndarray):
             return tuple(map(checked, per_view(setting, value, names)))
-        return (check_count if setting == "n_features" else positive if setting == "gamma" else check_fraction)(
+        return (check_count if setting == "n_features" else check_positive if setting == "gamma" else check_fraction)(
             setting, value
         )
 
