@@ -14,6 +14,7 @@ import omicsbridge as ob
 from omicsbridge.r._session import call_r, package_version
 
 from .measure import Timed
+from .real_data import available, read_table
 
 
 def column_agreement(ours: Any, theirs: Any) -> str:
@@ -213,5 +214,184 @@ WORKLOADS |= {
         snps_and_voxels,
         {"omicsbridge": group_sparse, "PMA, plain L1": lambda v: pma(v, 1)},
         lambda ours, theirs: "another objective",
+    ),
+}
+
+
+def nutrimouse() -> list[Any]:
+    if not available("nutrimouse"):
+        raise ImportError("needs the nutrimouse data")
+    return [read_table("nutrimouse", view).to_numpy() for view in ("gene", "lipid")]
+
+
+def tune_sparse(views: list[Any]) -> Any:
+    grid = {"sparsity": np.linspace(0.1, 0.7, 10)}
+    fit = ob.tl.tune_cca(views, method="sparse_cca", grid=grid, criterion="permutation", heldout_cv=None, n_comps=1)
+    return fit.params["sparsity"][0]
+
+
+def tune_ridge(views: list[Any]) -> Any:
+    penalties = np.linspace(0.001, 1, 5)
+    grid = {"shrinkage": dict.fromkeys("01", penalties / (1 + penalties))}
+    shrinkage = ob.tl.tune_cca(views, grid=grid, cv="loo", scale=False, heldout_cv=None, n_comps=1).params["shrinkage"]
+    return [t / (1 - t) for t in shrinkage]
+
+
+def choices(ours: Any, theirs: Any) -> str:
+    return f"chose {np.round(np.ravel(theirs), 3).tolist()}; ours {np.round(np.ravel(ours), 3).tolist()}"
+
+
+def permutation_test(views: list[Any], k: int) -> Any:
+    return ob.tl.cca_test(views, ob.tl.cca(views, n_comps=k, cv=None), n_perms=1000)["pvalue"].to_numpy()[:1]
+
+
+def zoo_permutation_test(views: list[Any]) -> Any:
+    from cca_zoo.linear import CCA
+    from cca_zoo.model_selection import permutation_test_significance
+
+    return permutation_test_significance(CCA(1), views, n_permutations=1000, random_state=0).p_values
+
+
+def nonlinear(n: int, width: int) -> list[Any]:
+    views = [adata.X for adata in ob.datasets.simulate_nonlinear(n, (width, width)).mod.values()]
+    return [(view - view.mean(axis=0)) / view.std(axis=0, ddof=1) for view in views]
+
+
+def zoo_kernel(views: list[Any]) -> Any:
+    from cca_zoo.nonparametric import KCCA
+
+    return KCCA(3, kernel="rbf", gamma=1 / 60, shrinkage=0.001).fit(views).transform(views)[0]
+
+
+def kernel_scores(views: list[Any], **settings: Any) -> Any:
+    return ob.tl.kernel_cca(views, n_comps=3, cv=None, **settings).scores["0"].to_numpy()
+
+
+N_DEEP_TRAINING = 5000
+
+
+def deep(views: list[Any]) -> float:
+    fit = ob.tl.deep_cca([view[:N_DEEP_TRAINING] for view in views], n_comps=1, cv=None)
+    u, v = fit.transform([view[N_DEEP_TRAINING:] for view in views]).values()
+    return u["CC1"].corr(v["CC1"])
+
+
+def zoo_deep(views: list[Any]) -> Timed:
+    from .zoo_deep import time_to_match
+
+    return time_to_match(views, N_DEEP_TRAINING, deep(views) - 0.005)
+
+
+WORKLOADS |= {
+    "tune-sparse": Workload(
+        snps_and_voxels,
+        {
+            "omicsbridge": tune_sparse,
+            "CCA.permute": lambda v: in_r(
+                "PMA", 'PMA::CCA.permute(x, z, "standard", "standard", trace = FALSE)$bestpenaltyx', x=v[0], z=v[1]
+            ),
+        },
+        choices,
+    ),
+    "tune-ridge": Workload(
+        nutrimouse,
+        {
+            "omicsbridge": tune_ridge,
+            "estim.regul": lambda v: in_r("CCA", "unlist(CCA::estim.regul(x, y, plt = FALSE)[1:2])", x=v[0], y=v[1]),
+        },
+        choices,
+    ),
+    "permutation": Workload(
+        lambda: linked_views(1000, (50, 30), 5, strength=0.1),
+        {
+            "omicsbridge": lambda v: permutation_test(v, 1),
+            "omicsbridge, five stepwise": lambda v: permutation_test(v, 5),
+            "cca-zoo": zoo_permutation_test,
+        },
+        lambda ours, theirs: f"p = {theirs[0]:.3f}; ours {ours[0]:.3f}",
+    ),
+    "kernel": Workload(
+        lambda: nonlinear(3000, 30),
+        {"omicsbridge": lambda v: kernel_scores(v, gamma=1 / 60, shrinkage=0.001), "cca-zoo": zoo_kernel},
+    ),
+    "kernel-large": Workload(lambda: nonlinear(200_000, 30), {"omicsbridge": kernel_scores}),
+    "deep": Workload(
+        lambda: nonlinear(2 * N_DEEP_TRAINING, 20),
+        {"omicsbridge": deep, "cca-zoo": zoo_deep},
+        lambda ours, theirs: f"held-out {float(theirs):.3f}; ours {ours:.3f}",
+    ),
+}
+
+
+def counts() -> tuple[Any, Any]:
+    adata = ob.datasets.simulate_batches(200, 100_000, n_factors=5, counts=True)
+    return adata.X + (np.arange(200) % 2)[:, None], np.column_stack([np.ones(200), adata.obs["group"] == "treated"])
+
+
+def fitted_batches() -> tuple[Any, Any, Any]:
+    data = hidden_batches()
+    return *data, ob.tl.sva(*data, n_sv=5, method="irw")
+
+
+CONTROLS = np.arange(100_000) % 10 == 0
+WITH_SV = "cbind(mod, sv), cbind(1, sv)"
+
+WORKLOADS |= {
+    "svaseq": Workload(
+        counts,
+        {
+            "omicsbridge": lambda d: ob.tl.svaseq(*d, n_sv=5, method="irw", normalize=False).sv,
+            "sva": lambda d: in_r("sva", "sva::svaseq(dat, mod, mod[, 1], n.sv = 5)$sv", dat=d[0].T, mod=d[1]),
+        },
+    ),
+    "two-step": Workload(
+        hidden_batches,
+        {
+            "omicsbridge": lambda d: ob.tl.sva(*d, n_sv=5, method="two_step").sv,
+            "sva": lambda d: r_sva(d, ', n.sv = 5, method = "two-step"'),
+        },
+    ),
+    "supervised": Workload(
+        hidden_batches,
+        {
+            "omicsbridge": lambda d: ob.tl.sva(*d, n_sv=5, controls=CONTROLS).sv,
+            "sva": lambda d: r_sva(d, ", n.sv = 5, controls = as.numeric(seq_len(nrow(dat)) %% 10 == 1)"),
+        },
+    ),
+    "f-test": Workload(
+        fitted_batches,
+        {
+            "omicsbridge": lambda d: ob.tl.f_test(d[0], d[1], sv=d[2])[["pvalue"]],
+            "sva": lambda d: in_r("sva", f"cbind(sva::f.pvalue(dat, {WITH_SV}))", dat=d[0].T, mod=d[1], sv=d[2].sv),
+        },
+    ),
+    "remove-sv": Workload(
+        fitted_batches,
+        {
+            "omicsbridge": lambda d: ob.pp.remove_sv(d[0], d[2])[:, :9].copy(),
+            "limma": lambda d: in_r(
+                "limma",
+                "t(limma::removeBatchEffect(dat, covariates = sv, design = mod)[1:9, ])",
+                dat=d[0].T,
+                mod=d[1],
+                sv=d[2].sv,
+            ),
+        },
+    ),
+    "frozen": Workload(
+        fitted_batches,
+        {
+            "omicsbridge": lambda d: d[2].correct(d[0][:50]).iloc[:, :9],
+            "sva": lambda d: in_r(
+                "sva",
+                "t(sva::fsva(dat, mod, list(sv = sv, n.sv = 5, pprob.gam = g, pprob.b = b), dat[, 1:50])$new[1:9, ])",
+                dat=d[0].T,
+                mod=d[1],
+                sv=d[2].sv,
+                g=d[2].pprob_gam,
+                b=d[2].pprob_b,
+            ),
+        },
+        lambda ours, theirs: "R's fast form rescales by the batch",
     ),
 }

@@ -291,4 +291,4 @@ def test_an_interrupted_call_leaves_the_container_as_it_was(method, tables, monk
     with pytest.raises(KeyboardInterrupt):
         method(mdata)
     assert_same_fit(ob.get.result(mdata), earlier, 0)
-    assert (mdata["x"].X == tables["x"].to_numpy()).all()
+    assert (tables["x"].to_numpy() == mdata["x"].X).all()

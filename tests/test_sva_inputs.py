@@ -21,6 +21,7 @@ from .test_cca_inputs import FORMS
 
 METHODS = {name: partial(ob.tl.sva, method=name, n_sv=2) for name in ("robust", "irw", "residual", "two_step")}
 METHODS["supervised"] = partial(ob.tl.sva, controls=[f"gene{index}" for index in range(60)], n_sv=2)
+METHODS["svaseq"] = partial(ob.tl.svaseq, n_sv=2)
 
 
 @pytest.fixture(params=METHODS)

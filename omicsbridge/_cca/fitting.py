@@ -33,6 +33,20 @@ class ViewModel:
     encoder: Encoder
     stretch: Array  # gives each variate its sign and unit variance
     structure: Array  # each feature's correlation with every view's variates: features x (views * k)
+    position: int  # among the views
+
+    def matrix(self, name: str) -> Any:
+        """The "loadings", "weights" or "coefficients"; None for the last two where the method is not linear."""
+        k = len(self.stretch)
+        if name == "loadings":
+            return self.structure[:, self.position * k : (self.position + 1) * k]
+        if (linear := self.encoder.linear_map) is None:
+            return None
+        return (
+            linear * np.sign(self.stretch)
+            if name == "coefficients"
+            else linear * self.adjustment.gain[:, None] * self.stretch
+        )
 
     def variates(self, adjusted: View) -> Array:
         return self.encoder.encode(adjusted) * self.stretch
@@ -81,7 +95,7 @@ def fit_cca(cohort: Cohort, method: Method, n_comps: int | None, folding: Foldin
     solution = method.fit(training, k)
     k = _report(solution, k, n_comps)
     heldout = _heldout(method, splits, folds, k) if folds and k else None
-    return _describe(training, solution, heldout)
+    return describe(training, solution, heldout)
 
 
 def _components(asked: int | None, most: int) -> int:
@@ -105,7 +119,8 @@ def _report(solution: Solution, k: int, asked: int | None) -> int:
     found = len(solution.values)
     if found < k and solution.vanished:
         warn(
-            f"The penalty left no feature in component {found + 1}, so the result has {found} of {k}. Weaken it for more."
+            f"The penalty left no feature in component {found + 1}, so the result has "
+            f"{found} of {k}. Weaken it for more."
         )
     elif found < k:
         _components(asked or int(found == 0) or None, found)
@@ -121,7 +136,7 @@ def _heldout(method: Method, splits: Iterator[Split], folds: list[Fold], k: int)
     return heldout.correlations()[0][0]
 
 
-def _describe(training: Training, solution: Solution, heldout: Array | None) -> tuple[Fit, list[Array]]:
+def describe(training: Training, solution: Solution, heldout: Array | None) -> tuple[Fit, list[Array]]:
     cohort, k = training.cohort, len(solution.values)
     raw = [
         encoder.encode(view) if k else np.zeros((cohort.n, 0))
@@ -142,10 +157,8 @@ def _describe(training: Training, solution: Solution, heldout: Array | None) -> 
     )
     stretch = stretch * signs
     models = [
-        ViewModel(adjustment, found.mean, encoder, stretch[part], structure * signs)
-        for adjustment, found, encoder, part, structure in zip(
-            training.adjustments, cohort.scans, solution.encoders, parts, structures, strict=True
-        )
+        ViewModel(adjustment, cohort.scans[i].mean, solution.encoders[i], stretch[parts[i]], structures[i] * signs, i)
+        for i, adjustment in enumerate(training.adjustments)
     ]
     constant = tuple(int(np.sum(adjustment.sd == 0)) for adjustment in training.adjustments)
     params = {**solution.params, "n_comps": k, "n_samples": cohort.n, "n_constant": constant}

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._linalg.decompose import top_singular_of_each
 from .closed_form import Directions, Objective, solve_directly
 from .cohort import Cohort
 from .method import Method, Solution
@@ -69,6 +70,26 @@ class Ridge(Method):
             "tol": goal.tol,
         }
         return {"shrinkage": self.shrinkage, **({} if self.additive else group)}
+
+    @classmethod
+    def path(cls, candidates: Sequence[Self], training: Training, k: int) -> list[Solution]:
+        """One decomposition of each view serves every shrinkage, and small problems are solved as one batch."""
+        problem, levels = training.problem, np.array([candidate.shrinkage for candidate in candidates])
+        if not (candidates[0].objective.is_pair and problem.is_direct and levels.all()):
+            return super().path(candidates, training, k)
+        spectra = problem.spectra(levels[0])
+        gains = [
+            1 / np.sqrt((1 - t[:, None]) * s.variances + t[:, None]) for s, t in zip(spectra, levels.T, strict=True)
+        ]
+        cross, k = spectra[0].scores.T @ spectra[1].scores, min(k, *(len(s.variances) for s in spectra))
+        if k == 0:
+            return super().path(candidates, training, 1)
+        left, values, right = top_singular_of_each(cross, *gains, k)
+        weights = [
+            s.coefficients(np.hstack(list(z * g[:, :, None])))
+            for s, z, g in zip(spectra, (left, right), gains, strict=True)
+        ]
+        return [Solution.linear([w[:, i * k : (i + 1) * k] for w in weights], row) for i, row in enumerate(values)]
 
     def degrees_of_freedom(self, training: Training, solution: Solution) -> float:
         if not training.problem.is_direct:

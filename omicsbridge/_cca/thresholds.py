@@ -52,7 +52,7 @@ def bounded_unit_rows(rows: Array, bounds: Array, nonnegative: bool) -> None:
 
 @_kernel
 def group_prox(values: Array, edges: Array, group_level: float, lasso_level: float, exclusive: float) -> Array:
-    """The proximal map of `sum over groups of group_level * sqrt(size) * |x|2 + lasso_level * |x|1 + exclusive / 2 * |x|1^2`.
+    """The proximal map of each group's `group_level sqrt(size) |x|2 + lasso_level |x|1 + exclusive |x|1^2 / 2`.
 
     Within a group it is a soft threshold and then a shrink. The exclusive term makes the threshold depend on the
     answer, which leaves one scalar to find.

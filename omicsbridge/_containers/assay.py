@@ -63,13 +63,16 @@ class Assay:
             raise not_found(key, f"`var` column of {self.title}", var.columns)
         return var[key] if self.var_rows is None else var[key].iloc[self.var_rows]
 
+    def _is_mask_by_name(self, mask: pd.Series) -> bool:
+        named = self.named_features and has_names(mask.index)
+        return named and mask.dtype == bool and not mask.index.equals(self.features)
+
     def feature_mask(self, argument: str, selection: Any) -> Array:
         """A `var` column's name, a boolean mask or a list of feature names, as a mask."""
         if isinstance(selection, str):
             selection = self.var_column(selection).to_numpy()
-        elif isinstance(selection, pd.Series) and self.named_features and has_names(selection.index):
-            if selection.dtype == bool and not selection.index.equals(self.features):
-                selection = selection.index[selection.to_numpy()]
+        elif isinstance(selection, pd.Series) and self._is_mask_by_name(selection):
+            selection = selection.index[selection.to_numpy()]
         values = np.asarray(list(selection) if isinstance(selection, set | frozenset) else selection)
         kind = pd.api.types.infer_dtype(values, skipna=False)
         if kind == "string":
@@ -257,7 +260,8 @@ class Features:
             return replace(assay, used=positions)
         if len(assay.features) not in (len(self.names), len(self.used)):
             raise ValueError(
-                f"The fit has {len(self.names)} features for {assay.title}, and the new data have {len(assay.features)}."
+                f"The fit has {len(self.names)} features for {assay.title}, "
+                f"and the new data have {len(assay.features)}."
             )
         return replace(assay, used=self.used if len(assay.features) == len(self.names) else None)
 

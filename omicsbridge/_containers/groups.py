@@ -109,7 +109,8 @@ def _from_members(assay: Assay, spec: Mapping[Any, Any], required: bool) -> dict
     if required and spec and not found:
         example = [member for members in spec.values() for member in members][:3]
         raise ValueError(
-            f"No group matches a feature of {assay.title}: they list {some(example)}, and it has {some(assay.features, 3)}."
+            f"No group matches a feature of {assay.title}: they list {some(example)}, "
+            f"and it has {some(assay.features, 3)}."
         )
     if required:
         _report_unmatched([str(name) for name in spec if str(name) not in found], assay.title)

@@ -261,6 +261,11 @@ def varm_table_writes(adata: Any, key: str, table: pd.DataFrame) -> list[Write]:
     return [(adata, "varm", check_key(key), table.rename(columns=storable).set_axis(adata.var_names))]
 
 
+def is_stored(data: Any, key: str, singular_values: Array) -> bool:
+    entries = [holder.uns[key] for holder in holders_of(data) if is_result(holder.uns.get(key))]
+    return bool(entries) and all(np.array_equal(entry.get("singular_values"), singular_values) for entry in entries)
+
+
 def store_table(data: Any, key: str, name: str, table: pd.DataFrame) -> None:
     """Add a follow-up's table to the fit that it describes."""
     entries: list[tuple[Any, MutableMapping[str, Any]]] = [(h, h.uns[key]) for h in holders_of(data) if key in h.uns]

@@ -50,6 +50,20 @@ def top_singular(matrix: Array, k: int) -> tuple[Array, Array, Array]:
     return left[:, :k], values[:k], right[:k].T
 
 
+def top_singular_of_each(matrix: Array, row_gains: Array, column_gains: Array, k: int) -> tuple[Array, Array, Array]:
+    """`top_singular` of one matrix under each of several scalings of its rows and columns, stacked."""
+    if matrix.shape[0] < matrix.shape[1]:
+        return top_singular_of_each(matrix.T, column_gains, row_gains, k)[::-1]
+    if matrix.shape[1] > 64 or matrix.size * len(row_gains) > 2**24:
+        found = [top_singular(matrix * a[:, None] * b, k) for a, b in zip(row_gains, column_gains, strict=True)]
+        left, values, right = map(np.array, zip(*found, strict=True))
+        return left, values, right
+    stack = matrix * row_gains[:, :, None] * column_gains[:, None, :]
+    squares, vectors = np.linalg.eigh(stack.transpose(0, 2, 1) @ stack)
+    values, right = np.sqrt(np.maximum(squares[:, : -k - 1 : -1], 0)), vectors[:, :, : -k - 1 : -1]
+    return stack @ right * reciprocal(values)[:, None, :], values, right
+
+
 def orthonormal_basis(matrix: Array, tolerance: float = 1e-9) -> Array:
     """A basis of the columns' span at its numerical rank, whatever their units."""
     if not matrix.size:

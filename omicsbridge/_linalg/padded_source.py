@@ -26,3 +26,7 @@ def padded(view: View, rows: Array) -> View:
     if rows.min() >= 0:
         return view.along(0, rows)
     return View(PaddedSource(view, rows), range(len(rows)), range(view.shape[1]))
+
+
+def is_in_memory(view: View) -> bool:
+    return (view.source.view if isinstance(view.source, PaddedSource) else view).source.in_memory

@@ -120,7 +120,9 @@ def stack_slabs(func: Callable[[View], Array], view: View, axis: int, width: int
     return func(view) if view.source.in_memory else np.concatenate(map_slabs(func, [view], axis), axis=axis)
 
 
-def map_tiles(func: Callable[[View], Array], view: View, axis: int, width: int, dtype: Any = np.float64) -> Any:
+def map_tiles(
+    func: Callable[[View], Array], view: View, axis: int, width: int, dtype: Any = np.float64, *, most: int = 2048
+) -> Any:
     """Like `stack_slabs`, for a function that densifies: it sees a small tile at a time."""
     if not is_lazy(view):
         size = view.shape[axis] * width * np.dtype(dtype).itemsize * (1 if view.source.in_memory else 2)
@@ -132,7 +134,7 @@ def map_tiles(func: Callable[[View], Array], view: View, axis: int, width: int, 
         def fill(pair: tuple[slice, View]) -> None:
             out[(slice(None), pair[0]) if axis else pair[0]] = func(pair[1])
 
-        tiles = list(slab.tiles(axis, least=16, most=2048))
+        tiles = list(slab.tiles(axis, least=16, most=most))
         deque(thread_map(fill, tiles) if len(tiles) > 2 else map(fill, tiles), maxlen=0)
         return out
 

@@ -40,7 +40,8 @@ def read_on_fit_scale(
     rows = match_names(study.samples, result.sv.index) if by_name else np.arange(len(result.sv))
     if (rows < 0).any():
         raise ValueError(
-            f"The SVA result lacks the samples {some(study.samples[rows < 0])}. For new samples, use its `transform` or `correct`."
+            f"The SVA result lacks the samples {some(study.samples[rows < 0])}. "
+            "For new samples, use its `transform` or `correct`."
         )
     pseudocount = result.params["pseudocount"] if layer == own_layer else None
     fitted = ~np.isnan(result._design.matrix[rows]).any(axis=1)

@@ -5,21 +5,27 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from .._cca import kernels, networks  # noqa: F401  (registers their encoders)
 from .._cca.cohort import Adjustment
 from .._cca.fitting import Fit, ViewModel
+from .._cca.latent_model import LatentEncoder, impute
 from .._cca.method import Encoder
 from .._containers.annotations import sample_table
 from .._containers.assay import Assay, Features
 from .._containers.covariates import CovariateCoding
+from .._containers.screening import screen
 from .._containers.storage import plain
 from .._containers.study import Study, read_fitted_views
+from .._linalg.decompose import reciprocal
 from .._linalg.memory import require_memory
+from .._linalg.padded_source import padded
 from .._linalg.types import Array
+from .._linalg.view import View
 from .._messages import not_found, some
 from .scoring import apply_to_rows
 
@@ -147,15 +153,12 @@ class CCAResult:
 
     def _by_feature(self, name: str) -> list[Array | None]:
         """For all of each view's features; None where the method is not linear."""
-        matrices: list[Array | None] = []
-        for features, model, span in zip(self._features, self._fit.models, self._fit.spans, strict=True):
-            matrix = model.structure[:, span] if name == "loadings" else model.encoder.linear_map
-            if matrix is not None and name == "weights":
-                matrix = matrix * model.adjustment.gain[:, None] * model.stretch
-            elif matrix is not None and name == "coefficients":
-                matrix = matrix * np.sign(model.stretch)
-            matrices.append(None if matrix is None else features.spread(matrix + 0.0))  # adding zero clears -0.0
-        return matrices
+        matrices = [model.matrix(name) for model in self._fit.models]
+        # Adding zero copies, and clears negative zeros.
+        return [
+            None if m is None else features.spread(m + 0.0)
+            for m, features in zip(matrices, self._features, strict=True)
+        ]
 
     def _frames(self, matrices: Sequence[Array | None]) -> dict[str, pd.DataFrame]:
         return {
@@ -176,7 +179,7 @@ class CCAResult:
     def _score(self, assay: Assay, covariates: Array, *, lazy: bool = False, announce_gaps: bool = True) -> Any:
         model = self._fit.models[self._index(assay.name)]
         view = model.adjustment.apply(replace(assay.view, fill=model.fill), covariates)
-        announce = announce_gaps and self.params["missing"] == "auto"
+        announce = announce_gaps and self.params["missing"] == "auto" and not isinstance(model.encoder, LatentEncoder)
         return apply_to_rows(assay, view, model.variates, self.n_comps, lazy=lazy, announce_gaps=announce)
 
     def transform(self, new: Any, covariates: Any = None) -> dict[str, Any]:
@@ -196,16 +199,32 @@ class CCAResult:
         return scores
 
     def predict(self, new: Any, target: str, covariates: Any = None) -> pd.DataFrame:
-        """Predict the view `target`, in its own units, by regression on the variates of the other views in `new`."""
+        """Predict the view `target`, in its own units, by regression on the variates of the other views in `new`.
+
+        A probabilistic fit imputes instead: it uses every observed entry, and keeps those that `target` has.
+        """
         index = self._index(target)
         model, features = self._fit.models[index], self._features[index]
         study, coded = self._read(new, covariates)
         require_memory(
             24.0 * len(study.samples) * len(features.used), "The prediction", "Predict fewer samples at a time."
         )
-        standard = self._regress_on_variates(study, coded, index) * model.adjustment.sd
+        if isinstance(model.encoder, LatentEncoder):
+            standard = self._impute(study, coded, index) * reciprocal(model.adjustment.gain)
+        else:
+            standard = self._regress_on_variates(study, coded, index) * model.adjustment.sd
         values = standard + model.adjustment.center + coded @ model.adjustment.slopes
         return pd.DataFrame(values, index=study.samples, columns=features.used_names)
+
+    def _impute(self, study: Study, coded: Array, target: int) -> Array:
+        views = []
+        for name, model in zip(self.views, self._fit.models, strict=True):
+            view = View.of(np.broadcast_to(np.nan, (len(study.samples), len(model.fill))))
+            if name in study.names:
+                screen(assay := study.assays[study.names.index(name)])
+                view = padded(assay.view, study.rows_of(study.names.index(name)))
+            views.append(model.adjustment.apply(view, coded))
+        return impute(cast("list[LatentEncoder]", [model.encoder for model in self._fit.models]), views, target)
 
     def _regress_on_variates(self, study: Study, coded: Array, target: int) -> Array:
         fit = self._fit
@@ -288,8 +307,9 @@ class CCAResult:
                 Encoder.from_state(view["encoder"]),
                 view["stretch"],
                 view["structure"],
+                position,
             )
-            for view in views
+            for position, view in enumerate(views)
         ]
         tables = {name: table.copy() for name, table in state["tables"].items()}
         fit = Fit(

@@ -2,6 +2,13 @@
 
 from ._bundled import bladder, miniacc
 from ._imaging_genetics import simulate_imaging_genetics
-from ._simulated import simulate_batches, simulate_views
+from ._simulated import simulate_batches, simulate_nonlinear, simulate_views
 
-__all__ = ["bladder", "miniacc", "simulate_batches", "simulate_imaging_genetics", "simulate_views"]
+__all__ = [
+    "bladder",
+    "miniacc",
+    "simulate_batches",
+    "simulate_imaging_genetics",
+    "simulate_nonlinear",
+    "simulate_views",
+]

@@ -72,6 +72,40 @@ def simulate_views(
     return mdata
 
 
+def simulate_nonlinear(
+    n_samples: int = 1000, n_features: tuple[int, int] = (6, 6), *, noise: float = 0.1, rng: Any = 0
+) -> MuData:
+    """Two views with a strong link and no linear one: a direction of `y` follows the square of a direction of `x`.
+
+    Parameters
+    ----------
+    n_samples, n_features
+        The number of samples, and each view's width. All other directions are independent noise of the same size.
+    noise
+        The standard deviation added to the two linked directions.
+    rng
+        A seed or a NumPy generator.
+
+    Returns
+    -------
+    A MuData of `x` and `y`, with the hidden factor in `obsm["true_factors"]`.
+
+    Examples
+    --------
+    >>> bool(abs(ob.tl.cca(ob.datasets.simulate_nonlinear()).heldout_correlations[0]) < 0.2)
+    True
+    """
+    rng = np.random.default_rng(rng)
+    factor, modalities = rng.uniform(-1, 1, n_samples), {}
+    for name, width, signal in zip("xy", n_features, (factor, factor**2), strict=True):
+        values = rng.standard_normal((n_samples, width))
+        values[:, 0] = (signal - signal.mean()) / signal.std() + noise * values[:, 0]
+        modalities[name] = named(values @ np.linalg.qr(rng.standard_normal((width, width)))[0], f"{name}_")
+    mdata = as_mudata(modalities)
+    mdata.obsm["true_factors"] = factor[:, None]
+    return mdata
+
+
 def simulate_batches(
     n_samples: int = 60,
     n_features: int = 2000,

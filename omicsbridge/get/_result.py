@@ -2,10 +2,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._cca.networks import NetworkEncoder
+from .._containers.study import per_view
 from .._results.stored import rebuild
 
 
-def result(data: Any, key: str | None = None) -> Any:
+def result(data: Any, key: str | None = None, *, encoders: Any = None) -> Any:
     """Rebuild a working result from a container, also one just read from disk.
 
     Parameters
@@ -14,6 +16,8 @@ def result(data: Any, key: str | None = None) -> Any:
         The AnnData, MuData or dict of AnnData that the result was stored in.
     key
         Its key in `uns`; needed only where there are several.
+    encoders
+        For a deep fit with your own encoders: modules of the same architecture, to load the stored weights into.
 
     Returns
     -------
@@ -26,4 +30,9 @@ def result(data: Any, key: str | None = None) -> Any:
     >>> ob.get.result(mdata, "cca").transform({"x": mdata["x"][:3]})["x"].shape
     (3, 2)
     """
-    return rebuild(data, key)
+    found = rebuild(data, key)
+    if encoders is not None:
+        for model, module in zip(found._fit.models, per_view("encoders", encoders, found.views), strict=True):
+            if module is not None and isinstance(model.encoder, NetworkEncoder):
+                model.encoder.attach(module)
+    return found

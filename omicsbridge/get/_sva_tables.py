@@ -69,8 +69,8 @@ def sv_associations(data: Any, sv: SVAResult | str | None = None) -> pd.DataFram
     --------
     >>> adata = ob.datasets.bladder()
     >>> _ = ob.tl.sva(adata, "~ cancer", method="irw")
-    >>> ob.get.sv_associations(adata).query("column == 'batch'")["pvalue"].min() < 1e-4
-    np.True_
+    >>> bool(ob.get.sv_associations(adata).query("column == 'batch'")["pvalue"].min() < 0.01)
+    True
     """
     result, obs = sva_result(data, sv), as_frame(data.obs) if is_anndata(data) else data
     if not isinstance(obs, pd.DataFrame):

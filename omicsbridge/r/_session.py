@@ -20,7 +20,8 @@ from .._version import __version__
 
 _INSTALL_R = "Install R from https://www.r-project.org (on Debian or Ubuntu: apt install r-base-dev libtirpc-dev)."
 _PACKAGES = {
-    "sva": 'In R, run: install.packages("BiocManager"); BiocManager::install("sva") (on Debian: apt install r-bioc-sva).',
+    "sva": 'In R, run: install.packages("BiocManager"); BiocManager::install("sva") '
+    "(on Debian: apt install r-bioc-sva).",
     "CCA": 'In R, run: install.packages("CCA")',
     "PMA": 'In R, run: install.packages("PMA")',
 }

@@ -47,6 +47,16 @@ _SHARED = {
     inplace
         Whether to store the result in the container.
     """,
+    "follow_up": """
+    data, fit
+        The data that were fitted, and the result or its stored key. By default, the only stored CCA.
+    """,
+    "resampling": """
+    n_resamples, rng
+        How many refits, and their seed.
+    groups
+        An `obs` column or labels, such as donors, whose samples are drawn together.
+    """,
     "connections": """
     connections
         Which views are linked: pairs of names, or a symmetric matrix of weights. By default, all with all.

@@ -74,7 +74,8 @@ def f_test(
         result = (sva_result(data) if stored else None) if automatic else sva_result(data, sv)
     if layer == CORRECTED_LAYER:
         warn(
-            f"Tests on {layer!r} are too optimistic. Test the uncorrected values, with the surrogate variables in the model."
+            f"Tests on {layer!r} are too optimistic. "
+            "Test the uncorrected values, with the surrogate variables in the model."
         )
     read = read_on_fit_scale(data, result, layer, mask_var, missing)
     full, null = designs(read.screened, given)

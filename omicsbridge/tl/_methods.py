@@ -9,8 +9,13 @@ import numpy as np
 import pandas as pd
 
 from .._cca.closed_form import Objective
+from .._cca.deep import Deep
 from .._cca.group_sparse import GroupSparse
+from .._cca.kernel import Kernel
+from .._cca.kernels import KERNELS
 from .._cca.method import Method, all_linked
+from .._cca.networks import require_torch
+from .._cca.probabilistic import Probabilistic
 from .._cca.ridge import Ridge
 from .._cca.sparse import Sparse
 from .._containers.groups import read_groups
@@ -102,9 +107,55 @@ def _group_sparse_cca(study: Study, settings: Settings) -> Method:
     return GroupSparse(groups, settings["within"], *penalties, shrinkage, links, *_stopping(settings), settings["rng"])
 
 
+def _kernel_cca(study: Study, settings: Settings) -> Method:
+    names, landmarks = study.names, settings["n_landmarks"]
+    kernels = tuple(
+        "polynomial" if kernel == "poly" else kernel for kernel in per_view("kernel", settings["kernel"], names, "rbf")
+    )
+    for kernel, assay in zip(kernels, study.assays, strict=True):
+        check_choice("kernel", kernel, KERNELS)
+        if kernel == "precomputed" and assay.var_rows is not None:
+            raise ValueError("A precomputed kernel must be a whole matrix, not a part that `split_by` chose.")
+    gammas = tuple(
+        "auto" if g in ("auto", None) else check_positive("gamma", g)
+        for g in per_view("gamma", settings["gamma"], names)
+    )
+    degrees = tuple(check_count("degree", degree) for degree in per_view("degree", settings["degree"], names, 3))
+    if landmarks != "auto":
+        landmarks = len(study.samples) if landmarks is None else check_count("n_landmarks", landmarks, 2)
+    return Kernel(kernels, gammas, degrees, _fractions(study, settings, "shrinkage"), landmarks, settings["rng"])
+
+
+def _deep_cca(study: Study, settings: Settings) -> Method:
+    require_torch()
+    return Deep(
+        tuple(check_count("hidden", width) for width in np.atleast_1d(settings["hidden"]).tolist()),
+        check_count("epochs", settings["epochs"]),
+        check_count("batch_size", settings["batch_size"], 2),
+        check_positive("learning_rate", settings["learning_rate"]),
+        check_count("patience", settings["patience"]),
+        check_fraction("validation", settings["validation"]),
+        str(settings["device"]),
+        settings["rng"],
+        per_view("encoders", settings["encoders"], study.names),
+    )
+
+
+def _probabilistic_cca(study: Study, settings: Settings) -> Method:
+    if settings["missing"] != "auto":
+        raise ValueError("`probabilistic_cca` models missing values itself. Leave `missing` as it is.")
+    ranks = per_view("noise_rank", settings["noise_rank"], study.names, "auto")
+    return Probabilistic(
+        tuple(r if r == "auto" else check_count("noise_rank", r, 0) for r in ranks), *_stopping(settings)
+    )
+
+
 BUILDERS: dict[str, Callable[[Study, Settings], Method]] = {
     "cca": _cca,
     "group_cca": _group_cca,
     "sparse_cca": _sparse_cca,
     "group_sparse_cca": _group_sparse_cca,
+    "kernel_cca": _kernel_cca,
+    "deep_cca": _deep_cca,
+    "probabilistic_cca": _probabilistic_cca,
 }

@@ -97,6 +97,6 @@ def _warn_if_dominated(prepared: Prepared) -> None:
     if prepared.chosen.sum() >= 50 and squares.max() > squares.sum() / 2:
         name = prepared.screened.assay.used_features[squares.argmax()]
         warn(
-            f"Feature {quoted(name)} holds {squares.max() / squares.sum():.0%} of the residual variance, which can hide "
-            "factors from the count. Put the features on one scale; for raw counts, use `svaseq`."
+            f"Feature {quoted(name)} holds {squares.max() / squares.sum():.0%} of the residual variance, which can "
+            "hide factors from the count. Put the features on one scale; for raw counts, use `svaseq`."
         )

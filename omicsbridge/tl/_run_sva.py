@@ -96,8 +96,9 @@ def _how_many(prepared: Prepared, n_sv: Any, seed: int) -> tuple[NumSVResult | N
     k = check_count("n_sv", n_sv if count is None else count.n_sv, least=0)
     if k and prepared.df - k < LEAST_RESIDUAL_DF:
         raise ValueError(
-            f"`n_sv` is {k}, but {prepared.data.shape[0]} samples and {prepared.models.full.shape[1]} design columns allow "
-            f"at most {max(prepared.df - LEAST_RESIDUAL_DF, 0)}: {LEAST_RESIDUAL_DF} residual degrees of freedom must remain."
+            f"`n_sv` is {k}, but {prepared.data.shape[0]} samples and {prepared.models.full.shape[1]} design columns "
+            f"allow at most {max(prepared.df - LEAST_RESIDUAL_DF, 0)}: "
+            f"{LEAST_RESIDUAL_DF} residual degrees of freedom must remain."
         )
     if k >= (n_features := prepared.chosen.sum()):
         raise ValueError(f"`n_sv` is {k}, but the {n_features} features that vary allow at most {n_features - 1}.")

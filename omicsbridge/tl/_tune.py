@@ -16,6 +16,7 @@ from .._messages import check_choice, check_count, check_fraction, check_positiv
 from .._results.cca import CCAResult
 from ._arguments import bound
 from ._linear import cca, group_cca
+from ._nonlinear import kernel_cca
 from ._run_cca import run_cca
 from ._search import default_axes
 from ._sparse import group_sparse_cca, sparse_cca
@@ -25,6 +26,7 @@ _TUNABLE = {
     "group_cca": (group_cca, ("shrinkage",)),
     "sparse_cca": (sparse_cca, ("sparsity", "n_features")),
     "group_sparse_cca": (group_sparse_cca, ("group_penalty", "feature_penalty", "shrinkage")),
+    "kernel_cca": (kernel_cca, ("shrinkage", "gamma")),
 }
 _LARGEST_DEFAULT_GRID = 100
 

@@ -1,0 +1,117 @@
+"""False positives at a nominal 5%, with power beside them; and the coverage of bootstrap intervals."""
+
+from __future__ import annotations
+
+import argparse
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import omicsbridge as ob
+
+
+@dataclass
+class Case:
+    """`earlier` links are always there. The tested component has the correlation `effect`, or none."""
+
+    n: int = 100
+    widths: tuple[int, ...] = (5, 4)
+    earlier: tuple[float, ...] = ()
+    effect: float = 0.45
+    n_covariates: int = 0
+    block_size: int = 0
+    tool: Callable[..., Any] = partial(ob.tl.cca, shrinkage=0)  # noqa: RUF009
+    options: dict[str, Any] = field(default_factory=dict)
+    slow: bool = False
+
+
+WIDE: dict[str, Any] = {"n": 60, "widths": (100, 80), "effect": 0.92}
+CASES = {
+    "first component": Case(),
+    "first component, Wilks": Case(options={"method": "wilks"}),
+    "first component, Roy": Case(options={"method": "roy"}),
+    "second after a true first": Case(earlier=(0.8,)),
+    "10 covariates": Case(n=60, n_covariates=10, effect=0.6),
+    "10 covariates, second component": Case(n=60, n_covariates=10, earlier=(0.9,), effect=0.6),
+    "blocks of 10": Case(block_size=10, effect=0.7),
+    "blocks of 2": Case(block_size=2, effect=0.7),
+    "blocks of 10 and 10 covariates": Case(block_size=10, n_covariates=10, effect=0.7),
+    "shrunk, p > n": Case(**WIDE, tool=ob.tl.cca),
+    "shrunk, p > n, second component": Case(**WIDE, earlier=(0.97,), tool=ob.tl.cca),
+    "shrunk, p > n, blocks and 10 covariates": Case(120, (150, 130), (), 0.95, 10, 10, ob.tl.cca, slow=True),
+    "sparse, p > n": Case(**WIDE, tool=ob.tl.sparse_cca, slow=True),
+    "sparse, p > n, second component": Case(**WIDE, earlier=(0.97,), tool=ob.tl.sparse_cca, slow=True),
+    "three views, second component": Case(
+        widths=(5, 4, 6), earlier=(0.8,), effect=0.6, tool=ob.tl.group_cca, slow=True
+    ),
+    "kernel": Case(effect=0.7, tool=ob.tl.kernel_cca, slow=True),
+}
+
+
+def one_pvalue(case: Case, seed: int, linked: bool) -> float:
+    rng = np.random.default_rng([seed, linked])
+    rho = np.array([*case.earlier, case.effect * linked])
+    factors = rng.standard_normal((case.n, len(rho))) * np.sqrt(rho / (1 - rho))
+    covariates = rng.standard_normal((case.n, case.n_covariates))
+    blocks = np.arange(case.n) // case.block_size if case.block_size else None
+    nuisance = np.hstack([covariates, rng.standard_normal((case.n, 2))[blocks]] if case.block_size else [covariates])
+    views = []
+    for width in case.widths:
+        active = min(width, 12)
+        view = rng.standard_normal((case.n, width)) + nuisance @ rng.standard_normal((nuisance.shape[1], width)) / 2
+        view[:, :active] += factors @ np.linalg.qr(rng.standard_normal((active, len(rho))))[0].T
+        views.append(view)
+    fit = case.tool(views, n_comps=len(rho), covariates=covariates if case.n_covariates else None, cv=None)
+    return ob.tl.cca_test(views, fit, n_perms=199, blocks=blocks, rng=seed, **case.options)["pvalue"].iloc[-1]
+
+
+def rejection_rate(name: str, seeds: Iterable[int], *, linked: bool) -> float:
+    return float(np.mean([one_pvalue(CASES[name], seed, linked) <= 0.05 for seed in seeds]))
+
+
+def bootstrap_coverage(seeds: Iterable[int], n_resamples: int = 200) -> tuple[float, float]:
+    """How often 95% intervals hold the population's weights, and its loadings."""
+    covered, rho = [], np.array([0.8, 0.55])
+    for seed in seeds:
+        mdata = ob.datasets.simulate_views(400, (5, 4), correlations=rho, rng=seed)
+        fit = ob.tl.cca(mdata, n_comps=2, cv=None)
+        table = ob.tl.cca_bootstrap(mdata, fit, n_resamples=n_resamples, rng=seed).query("view == 'x'")
+        directions = mdata["x"].varm["true_weights"]
+        directions = directions * np.sign((directions * fit.weights["x"].to_numpy()).sum(axis=0))
+        sd = np.sqrt(1 + directions**2 @ (rho / (1 - rho)))
+        truth = np.concatenate(
+            [(directions * np.sqrt(1 - rho)).T.ravel(), (directions / np.sqrt(1 - rho) / sd[:, None]).T.ravel()]
+        )
+        covered.append(((table["lower"] <= truth) & (truth <= table["upper"])).to_numpy().reshape(2, -1).mean(axis=1))
+    return tuple(np.mean(covered, axis=0).tolist())
+
+
+def tuned_noise(seeds: Iterable[int]) -> str:
+    rows = []
+    for seed in seeds:
+        fit = ob.tl.tune_cca(list(np.random.default_rng(seed).standard_normal((2, 40, 80))), n_comps=1, rng=seed)
+        rows.append([fit.heldout_correlations[0], fit.tuning["score"].max()])
+    (reported, best), error = np.mean(rows, axis=0), np.std(rows, axis=0)[0] / np.sqrt(len(rows))
+    return f"reported {reported:.3f} (standard error {error:.3f}); best score in the search {best:.3f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=4000, help="for each case; half as many for the slow ones")
+    runs = parser.parse_args().runs
+    warnings.simplefilter("ignore")
+    print("| case | runs | false positives | power |\n|---|---|---|---|")
+    for name, case in CASES.items():
+        count = runs // 2 if case.slow else runs
+        rates = rejection_rate(name, range(count), linked=False), rejection_rate(name, range(count // 10), linked=True)
+        print(f"| {name} | {count} | {rates[0]:.1%} | {rates[1]:.0%} |", flush=True)
+    print("\nCoverage of 95% intervals: weights {:.1%}, loadings {:.1%}".format(*bootstrap_coverage(range(runs // 20))))
+    print("Tuned on pure noise:", tuned_noise(range(runs // 10)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""Refit on subsamples and bootstrap samples, with each refit's components matched to the original's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._linalg.decompose import column_norms, reciprocal
+from .._linalg.types import Array
+from .._messages import progress
+from .cohort import Cohort
+from .fitting import Fit, describe
+from .method import Method
+from .training import train_on
+
+
+@dataclass
+class Refit:
+    fit: Fit
+    original: Array  # the original's components that have a match
+    matched: Array
+    signs: Array
+
+    def aligned(self, matrix: Array, k: int) -> Array:
+        """A features x components matrix in the original's order and signs; zero for a component that vanished."""
+        out = np.zeros((len(matrix), k))
+        out[:, self.original] = matrix[:, self.matched] * self.signs
+        return out
+
+
+def _rows_of(units: Array, counts: Array) -> Array:
+    return np.repeat(np.arange(len(units)), counts[units])
+
+
+def halves(units: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
+    """Complementary halves of the units (Shah and Samworth 2013)."""
+    for number in range(count):
+        if number % 2 == 0:
+            side = rng.permutation(units.max() + 1) % 2
+        yield _rows_of(units, side if number % 2 else 1 - side)
+
+
+def bootstraps(units: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
+    n_units = units.max() + 1
+    for _ in range(count):
+        yield _rows_of(units, np.bincount(rng.integers(n_units, size=n_units), minlength=n_units))
+
+
+def refits(
+    cohort: Cohort, method: Method, scores: Sequence[Array], samples: Iterator[Array], count: int
+) -> Iterator[Refit]:
+    from scipy.optimize import linear_sum_assignment
+
+    k = scores[0].shape[1]
+    for rows in progress(samples, "Resampling", count):
+        sample = cohort.take(rows)
+        if method.is_degenerate(len(np.unique(rows)) - (cohort.n - cohort.n_free), sample.n_varying):
+            raise ValueError(
+                "A resample has too few distinct samples for an unshrunk fit. Refit with `shrinkage` above 0."
+            )
+        training = train_on(sample, method.linear)
+        fit, new = describe(training, method.fit(training, min(k, method.most_components(sample)), rough=True), None)
+        agreement = sum(_unit(old[rows]).T @ _unit(part) for old, part in zip(scores, new, strict=True))
+        original, matched = linear_sum_assignment(np.abs(agreement), maximize=True)
+        signs = np.where(np.asarray(agreement)[original, matched] < 0, -1.0, 1.0)
+        yield Refit(fit, original, matched, np.abs(signs) if any(fit.params.get("nonnegative", ())) else signs)
+
+
+def _unit(scores: Array) -> Array:
+    centred = np.nan_to_num(scores - np.nanmean(scores, axis=0))
+    return centred * reciprocal(column_norms(centred))

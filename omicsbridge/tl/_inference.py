@@ -1,0 +1,165 @@
+"""Is a component real, and how many are?"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._cca.asymptotic import ASYMPTOTIC, asymptotic_test
+from .._cca.permutation_tests import heldout_test, stepwise_test
+from .._cca.training import train_on
+from .._linalg.threads import serial_blas
+from .._linalg.types import Array
+from .._messages import check_choice, check_count, check_fraction
+from .._results.cca import CCAResult
+from .._results.stored import cca_result
+from ._arguments import documented, seed_of
+from ._reopen import Reopened, reopen
+
+_AFFORDABLE_PRODUCTS = 2e11
+
+
+@documented
+@serial_blas()
+def cca_test(
+    data: Any,
+    fit: CCAResult | str | None = None,
+    *,
+    method: str = "auto",
+    n_perms: int = 999,
+    blocks: Any = None,
+    rng: Any = 0,
+    inplace: bool = True,
+) -> pd.DataFrame:
+    """Test each component: is there any link beyond the components before it?
+
+    Parameters
+    ----------
+    {{follow_up}}
+    method
+        For classical CCA: `"permutation"`, the stepwise test; the asymptotic `"wilks"`, `"bartlett"`, `"pillai"` or
+        `"hotelling"`; or `"roy"`, by permutation and for the first component alone. For any fit: `"heldout"`, which
+        refits on half of the samples and permutes the other half, and which `"permutation"` means for a fit that is
+        not classical. `"auto"` is `"permutation"`, or `"wilks"` for a classical fit too large to permute.
+    n_perms, rng
+        The number of permutations, and their seed.
+    blocks
+        An `obs` column or labels. Samples are permuted only within a block, so a link that only reflects
+        differences between blocks is not significant.
+    inplace
+        Whether to keep the table with the fit, as `tables["test"]`.
+
+    Returns
+    -------
+    A row for each component: `correlation`, `statistic` and `pvalue`, with `F`, `df1` and `df2` where they apply, and
+    the `test` used. Permutation p-values never decrease.
+
+    Examples
+    --------
+    >>> mdata = ob.datasets.simulate_views(correlations=(0.9, 0.6))
+    >>> _ = ob.tl.cca(mdata, n_comps=3)
+    >>> (ob.tl.cca_test(mdata)["pvalue"] < 0.01).tolist()
+    [True, True, False]
+    """
+    method = {"hotelling-lawley": "hotelling", "hotelling_lawley": "hotelling"}.get(
+        str(method).lower(), str(method).lower()
+    )
+    check_choice("method", method, ("auto", "permutation", "heldout", "roy", *ASYMPTOTIC))
+    n_perms, seed, opened = check_count("n_perms", n_perms), seed_of(rng), reopen(data, fit)
+    cohort, k, codes = opened.cohort, opened.result.n_comps, opened.labels("blocks", blocks)
+    method = _valid_test(method, opened, codes, n_perms)
+    if method == "heldout":
+        columns = heldout_test(cohort, opened.with_search(), k, codes, n_perms, seed)
+    elif method in ASYMPTOTIC:
+        spectra = train_on(cohort).problem.spectra([0.0, 0.0])
+        x, y = (spectrum.scores * spectrum.gains(0.0) for spectrum in spectra)
+        columns = asymptotic_test(
+            method, np.linalg.svd(x.T @ y, compute_uv=False), cohort.n_free, x.shape[1], y.shape[1]
+        )
+    else:
+        columns = stepwise_test(train_on(cohort), k, codes, n_perms, seed, roy=method == "roy")
+    k = 1 if method == "roy" else k
+    columns = {name: values[:k] for name, values in {"correlation": opened.result.correlations, **columns}.items()}
+    return opened.keep("test", pd.DataFrame({**columns, "test": method}, index=opened.result.components[:k]), inplace)
+
+
+def _valid_test(asked: str, opened: Reopened, blocks: Array | None, n_perms: int) -> str:
+    params, cohort = opened.result.params, opened.cohort
+    classical = params["method"] in ("cca", "group_cca") and len(cohort.views) == 2 and not any(params["shrinkage"])
+    if not classical or cohort.gaps == "pairwise" or "search" in params:
+        if asked in ("roy", *ASYMPTOTIC):
+            raise ValueError(
+                f"The {asked!r} test holds only for classical CCA of two views: unshrunk, unpenalised, untuned and "
+                'without pairwise covariances. For this fit, set `method` to "heldout" or "auto".'
+            )
+        return "heldout"
+    if asked in ASYMPTOTIC and blocks is not None:
+        raise ValueError(
+            'An asymptotic test cannot respect `blocks`. Use "permutation", or fit with them as `covariates`.'
+        )
+    if asked == "auto":
+        affordable = cohort.n * np.prod(cohort.widths, dtype=float) * n_perms < _AFFORDABLE_PRODUCTS
+        return "permutation" if affordable or blocks is not None else "wilks"
+    return asked
+
+
+@documented
+def cca_n_comps(
+    data: Any,
+    fit: CCAResult | str | None = None,
+    *,
+    rule: str = "test",
+    alpha: float = 0.05,
+    threshold: float | None = None,
+    **test_options: Any,
+) -> int:
+    """How many of a fit's components to keep. If the answer is all of them, refit with more.
+
+    Parameters
+    ----------
+    {{follow_up}}
+    rule
+        `"test"` keeps components until the first with a p-value above `alpha`. `"heldout"` and `"threshold"` keep
+        them while the held-out or the training correlation exceeds `threshold`. `"elbow"` cuts at the largest drop in
+        correlation, held-out where there is one. With more features than samples, training correlations mislead.
+    alpha
+        The level of the test.
+    threshold
+        By default 0.3 for `"threshold"`, and for `"heldout"` the noise level, `3.5 / sqrt(n)`.
+    **test_options
+        Passed to `cca_test`. Without any, a test already kept with the fit is reused.
+
+    Returns
+    -------
+    The number of components.
+
+    Examples
+    --------
+    >>> mdata = ob.datasets.simulate_views(correlations=(0.9, 0.6))
+    >>> _ = ob.tl.cca(mdata)
+    >>> ob.tl.cca_n_comps(mdata), ob.tl.cca_n_comps(mdata, rule="heldout")
+    (2, 2)
+    """
+    check_choice("rule", rule, ("test", "heldout", "threshold", "elbow"))
+    result = cca_result(data, fit)
+    heldout = result.heldout_correlations
+    if not result.n_comps:
+        return 0
+    if rule == "elbow":
+        values = result.correlations if heldout is None else np.nan_to_num(heldout)
+        return 1 if len(values) == 1 else int(np.argmax(-np.diff(values))) + 1
+    if rule == "test":
+        table = None if test_options else result.tables.get("test")
+        table = cca_test(data, result, **test_options) if table is None or len(table) < result.n_comps else table
+        keep = table["pvalue"].to_numpy() <= check_fraction("alpha", alpha)
+    elif rule == "threshold":
+        keep = result.correlations > check_fraction("threshold", 0.3 if threshold is None else threshold)
+    elif heldout is None:
+        raise ValueError("This fit has no held-out correlations. Fit again with `cv`.")
+    else:
+        keep = heldout > (
+            3.5 / np.sqrt(result.params["n_samples"]) if threshold is None else check_fraction("threshold", threshold)
+        )
+    return int(np.cumprod(keep).sum())

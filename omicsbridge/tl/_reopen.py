@@ -1,0 +1,125 @@
+"""A fit's data and method, ready to be fitted again."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._cca.cohort import Cohort
+from .._cca.folds import Folding
+from .._cca.group_sparse import GroupSparse
+from .._cca.heldout import mean_correlation, pair_sums
+from .._cca.method import Method
+from .._cca.tuning import Axis, Tuned
+from .._containers.annotations import sample_codes
+from .._containers.cohorts import enrol
+from .._containers.storage import is_stored, store_table
+from .._containers.study import Study, read_fitted_views
+from .._linalg.types import Array
+from .._messages import OmicsbridgeWarning
+from .._results.cca import CCAResult
+from .._results.stored import cca_result
+from ._methods import BUILDERS
+
+
+@dataclass
+class Reopened:
+    result: CCAResult
+    study: Study
+    fitted: Array
+    cohort: Cohort
+    method: Method  # at the chosen penalties
+    scores: list[Array]
+
+    def labels(self, argument: str, value: Any) -> Array | None:
+        return None if value is None else sample_codes(self.study, argument, value, self.fitted)
+
+    def with_search(self) -> Method:
+        """The method with its search, if it had one, for a test that must repeat that too."""
+        search = self.result.params.get("search")
+        if search is None:
+            return self.method
+        axes = tuple(
+            Axis(
+                axis["setting"],
+                tuple(axis["views"]),
+                tuple(tuple(v) if isinstance(v, list) else v for v in axis["values"]),
+            )
+            for _, axis in sorted(search["axes"].items(), key=lambda item: int(item[0]))
+        )
+        folding = Folding(
+            search["cv"] if search["cv"] == "loo" or isinstance(search["cv"], int) else 5, self.result.params["rng"]
+        )
+        return Tuned(
+            self.method, axes, folding, **{name: value for name, value in search.items() if name not in ("axes", "cv")}
+        )
+
+    def keep(self, name: str, table: pd.DataFrame, inplace: bool) -> pd.DataFrame:
+        """Put a table with the result, and with its stored copy if the container still holds this very fit."""
+        if inplace:
+            self.result.tables[name] = table.copy()
+            if self.result.key is not None and is_stored(self.study.data, self.result.key, self.result.singular_values):
+                store_table(self.study.data, self.result.key, name, table)
+        return table
+
+
+def reopen(data: Any, fit: CCAResult | str | None) -> Reopened:
+    result = cca_result(data, fit)
+    if isinstance(data, CCAResult):
+        raise TypeError("Pass the data first and the result second: this refits, so it needs both.")
+    params = result.params
+    if not result.n_comps:
+        raise ValueError("This fit has no component.")
+    study = read_fitted_views(data, result._features, params["split_by"], params["one_anndata"])
+    if study.names != result.views:
+        raise _changed()
+    method = BUILDERS[params["method"]](study, _own_settings(result))
+    if isinstance(method, GroupSparse):
+        method = replace(method, groups=stored_groups(result))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", OmicsbridgeWarning)  # the fit gave them
+        enrolment = enrol(study, result._coding.keys, params["scale"], params["missing"], keep_gaps=method.keeps_gaps)
+        if enrolment.cohort.n != params["n_samples"]:
+            raise _changed()
+        given = result._given_covariates
+        coded = result._coding.encode(enrolment.table.iloc[enrolment.fitted]) if given is None else given
+    cohort = replace(enrolment.cohort, covariates=coded)
+    scores = [
+        m.variates(m.adjustment.apply(view, coded)) for m, view in zip(result._fit.models, cohort.views, strict=True)
+    ]
+    if not np.allclose(mean_correlation(pair_sums(scores)), result.correlations, rtol=0, atol=1e-5):
+        raise _changed()
+    return Reopened(result, study, enrolment.fitted, cohort, method, scores)
+
+
+def _changed() -> ValueError:
+    return ValueError(
+        "These are not the data that the fit was made on: samples, views or values differ. Fit again first."
+    )
+
+
+def _own_settings(result: CCAResult) -> Mapping[str, Any]:
+    settings = {
+        **result.params,
+        "groups": None,
+        "encoders": [getattr(m.encoder, "module", None) for m in result._fit.models],
+    }
+    if "n_features" in settings:
+        settings["n_features"] = [count or None for count in settings["n_features"]]
+    return settings
+
+
+def stored_groups(result: CCAResult) -> tuple[dict[str, Array], ...]:
+    table = result.tables["group_members"]
+    return tuple(
+        {
+            str(name): part.to_numpy(dtype=int)
+            for name, part in table[table["view"] == view].groupby("group", sort=False)["position"]
+        }
+        for view in result.views
+    )

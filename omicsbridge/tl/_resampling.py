@@ -1,0 +1,154 @@
+"""How much a fit depends on which samples it saw."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._cca.resampling import Refit, bootstraps, halves, refits
+from .._linalg.memory import require_memory
+from .._linalg.threads import serial_blas
+from .._linalg.types import Array
+from .._messages import check_count, check_fraction
+from .._results.cca import CCAResult
+from ._arguments import documented, seed_of
+from ._reopen import Reopened, reopen, stored_groups
+
+
+def _refits(
+    opened: Reopened, draw: Callable[..., Iterator[Array]], count: int, groups: Any, rng: Any
+) -> Iterator[Refit]:
+    codes = opened.labels("groups", groups)
+    if codes is not None and codes.max() < 1:
+        raise ValueError("`groups` has one group, so there is nothing to resample.")
+    samples = draw(opened.cohort.ids if codes is None else codes, count, np.random.default_rng(seed_of(rng)))
+    return refits(opened.cohort, opened.method, opened.scores, samples, count)
+
+
+def _tidy(result: CCAResult, view: str, names: Any, labels: dict[str, str], **matrices: Array) -> pd.DataFrame:
+    columns = {name: matrix.T.ravel() for name, matrix in matrices.items()}
+    where = {"view": view, "component": result.components.repeat(len(names)), **labels}
+    return pd.DataFrame(
+        {**where, "name": np.tile(np.array(list(map(str, names)), dtype=object), result.n_comps), **columns}
+    )
+
+
+@documented
+@serial_blas()
+def cca_stability(
+    data: Any,
+    fit: CCAResult | str | None = None,
+    *,
+    n_resamples: int = 100,
+    groups: Any = None,
+    rng: Any = 0,
+    inplace: bool = True,
+) -> pd.DataFrame:
+    """How often each feature, and each group, is selected when a sparse fit is repeated on half of the samples.
+
+    The penalties stay as fitted. Probabilities above about 0.6 mark stable choices (Meinshausen and Bühlmann 2010).
+
+    Parameters
+    ----------
+    {{follow_up}}
+    {{resampling}}
+    inplace
+        Whether to keep the table with the fit, as `tables["stability"]`.
+
+    Returns
+    -------
+    A tidy table of `view`, `component`, `level` (`"feature"` or `"group"`), `name` and `probability`.
+
+    Examples
+    --------
+    >>> mdata = ob.datasets.simulate_views(200, (60, 40), correlations=(0.9,), n_active=3)
+    >>> _ = ob.tl.sparse_cca(mdata, n_features=5, n_comps=1)
+    >>> ob.tl.cca_stability(mdata).query("view == 'x' and probability > 0.9")["name"].tolist()
+    ['x_0', 'x_1', 'x_2']
+    """
+    opened, count = reopen(data, fit), check_count("n_resamples", n_resamples, 2)
+    result, k = opened.result, opened.result.n_comps
+    if "sparse" not in result.params["method"]:
+        raise ValueError(
+            f"A fit of `{result.params['method']}` selects every feature. For intervals, use `cca_bootstrap`."
+        )
+    members = stored_groups(result) if result.groups is not None else ({},) * len(result.views)
+    by_feature = [np.zeros((width, k)) for width in opened.cohort.widths]
+    by_group = [np.zeros((len(named), k)) for named in members]
+    for refit in _refits(opened, halves, count, groups, rng):
+        for model, features, sets, named in zip(refit.fit.models, by_feature, by_group, members, strict=True):
+            selected = refit.aligned(model.matrix("coefficients"), k) != 0
+            features += selected
+            sets += np.array([selected[positions].any(axis=0) for positions in named.values()]).reshape(sets.shape)
+    tables = []
+    for features, chosen, named, sets in zip(result._features, by_feature, members, by_group, strict=True):
+        tables.append(
+            _tidy(result, features.view, features.used_names, {"level": "feature"}, probability=chosen / count)
+        )
+        tables += [_tidy(result, features.view, named, {"level": "group"}, probability=sets / count)] if named else []
+    return opened.keep("stability", pd.concat(tables, ignore_index=True), inplace)
+
+
+@documented
+@serial_blas()
+def cca_bootstrap(
+    data: Any,
+    fit: CCAResult | str | None = None,
+    *,
+    n_resamples: int = 200,
+    level: float = 0.95,
+    groups: Any = None,
+    rng: Any = 0,
+    inplace: bool = True,
+) -> pd.DataFrame:
+    """Percentile intervals for weights and loadings, with each resample's components matched in order and sign.
+
+    For a shrunk or sparse fit they show the spread of that estimator, which is biased towards zero.
+
+    Parameters
+    ----------
+    {{follow_up}}
+    {{resampling}}
+    level
+        The intervals' coverage.
+    inplace
+        Whether to keep the table with the fit, as `tables["bootstrap"]`.
+
+    Returns
+    -------
+    A tidy table of `view`, `component`, `quantity` (`"weight"` or `"loading"`), `name`, `estimate`, `lower`, `upper`
+    and `standard_error`.
+
+    Examples
+    --------
+    >>> mdata = ob.datasets.simulate_views(n_features=(4, 3))
+    >>> _ = ob.tl.cca(mdata, n_comps=1)
+    >>> ob.tl.cca_bootstrap(mdata, n_resamples=50).shape
+    (14, 8)
+    """
+    opened, count = reopen(data, fit), check_count("n_resamples", n_resamples, 2)
+    result, k, tail = opened.result, opened.result.n_comps, (1 - check_fraction("level", level)) / 2
+    require_memory(16.0 * count * k * sum(opened.cohort.widths), "The bootstrap", "Lower `n_resamples` or `n_comps`.")
+    draws = {
+        (index, quantity): np.empty((count, width, k), np.float32)
+        for index, (model, width) in enumerate(zip(result._fit.models, opened.cohort.widths, strict=True))
+        for quantity in ("weights", "loadings")[model.encoder.linear_map is None :]
+    }
+    for number, refit in enumerate(_refits(opened, bootstraps, count, groups, rng)):
+        for (index, quantity), values in draws.items():
+            values[number] = refit.aligned(refit.fit.models[index].matrix(quantity), k)
+    tables = []
+    for (index, quantity), values in draws.items():
+        features, (lower, upper) = (
+            result._features[index],
+            np.quantile(values, [tail, 1 - tail], axis=0, method="weibull"),
+        )
+        columns = {"lower": lower, "upper": upper, "standard_error": values.std(axis=0, ddof=1, dtype=float)}
+        estimate = result._fit.models[index].matrix(quantity)
+        tables.append(
+            _tidy(result, features.view, features.used_names, {"quantity": quantity[:-1]}, estimate=estimate, **columns)
+        )
+    return opened.keep("bootstrap", pd.concat(tables, ignore_index=True), inplace)
