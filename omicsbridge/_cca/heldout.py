@@ -69,11 +69,11 @@ class HeldOut:
             stacked = [
                 w * reciprocal(np.sqrt(np.abs(train.problem.score_variances(i, w)))) for i, w in enumerate(stacked)
             ]
-        if split.moments is None:
+        if train.moments is None:
             return pair_sums(
                 [view.settled().dot(w) for view, w in zip(train.adjusted(split.test), stacked, strict=True)]
             )
-        m = split.moments.score_moments(split.fold, train.adjustments, stacked)
+        m = train.moments.score_moments(train.left_out[-1], train.adjustments, stacked)
         return np.array(
             [[m[0, 0], m[0, i], m[0, j], m[i, i], m[j, j], m[i, j]] for i, j in combinations(range(1, len(m)), 2)]
         )

@@ -39,7 +39,7 @@ class FoldMoments:
     """Cross-products of `[1, covariates, views, remainders]` for each fold."""
 
     def __init__(self, cohort: Cohort, labels: Array) -> None:
-        self.cohort, self.n_lead = cohort, 1 + cohort.covariates.shape[1]
+        self.cohort, self.labels, self.n_lead = cohort, labels, 1 + cohort.covariates.shape[1]
         self.parts, self.width = spans(cohort.widths), sum(cohort.widths)
         shifts = shifts_for(cohort.views, cohort.scans)
         self.shift = np.concatenate(
@@ -48,16 +48,16 @@ class FoldMoments:
         self.varies = np.concatenate([found.varies for found in cohort.scans])
         lead = np.column_stack([np.ones(cohort.n), cohort.covariates])
         self.by_fold = cross_products(cohort.views, shifts, lead, labels)
-        self._whole = self._regress(None)
+        self._whole = self._regress(())
         self.refinement = self._weak_features()
         if self.refinement is not None:
             self.by_fold = cross_products(cohort.views, shifts, lead, labels, self.refinement.of_all_columns)
-            self._whole = self._regress(None)
+            self._whole = self._regress(())
 
-    def _regress(self, left_out: int | None) -> tuple[Array, Array, Array]:
+    def _regress(self, left_out: tuple[int, ...]) -> tuple[Array, Array, Array]:
         """Slopes on `[1, covariates]`, the covariance that they leave, and which features still vary."""
         # Adding the other folds, not subtracting this one, keeps an outlier in it from swamping them.
-        others = [total for fold, total in enumerate(self.by_fold) if fold != left_out]
+        others = [total for fold, total in enumerate(self.by_fold) if fold not in left_out]
         total, lead = sum(others[1:], others[0]), self.n_lead
         slopes = np.linalg.pinv(total[:lead, :lead], rcond=1e-10, hermitian=True) @ total[:lead, lead:]
         left = total[lead:, :lead] @ slopes
@@ -87,8 +87,8 @@ class FoldMoments:
             mixtures.append(mixture)
         return _Refinement(np.concatenate(weak), np.hstack(mixtures), self._whole[0]) if weak else None
 
-    def learn(self, left_out: int | None = None) -> tuple[list[Adjustment], Problem]:
-        slopes, covariance, varies = self._whole if left_out is None else self._regress(left_out)
+    def learn(self, left_out: tuple[int, ...] = ()) -> tuple[list[Adjustment], Problem]:
+        slopes, covariance, varies = self._regress(left_out) if left_out else self._whole
         variance = np.diag(covariance)
         adjustments = [
             Adjustment.learnt(self.shift[part] + slopes[0, part], slopes[1:, part], variance[part], varies[part], scale)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,11 +13,12 @@ from .._linalg.moments import pairwise_moments
 from .._linalg.types import Array
 from .._linalg.view import Operator, View
 from .cohort import Adjustment, Cohort, adjustment_from_rows
-from .folds import Fold, partition_labels
+from .folds import Fold, Folding, partition_labels
 from .problem import Problem, spans, split
 from .tall import FoldMoments, is_tall
 
 _MOST_FOLDS_IN_ONE_PASS = 10
+_LEAST_INNER_FOLDS = 3
 
 
 @dataclass
@@ -25,6 +26,8 @@ class Training:
     cohort: Cohort
     adjustments: list[Adjustment]
     problem: Problem
+    moments: FoldMoments | None = None  # of the folds that it was summed from
+    left_out: tuple[int, ...] = ()
 
     def adjusted(self, cohort: Cohort) -> list[View]:
         return [a.apply(view, cohort.covariates) for a, view in zip(self.adjustments, cohort.views, strict=True)]
@@ -38,8 +41,6 @@ class Training:
 class Split:
     train: Training
     test: Cohort
-    fold: int
-    moments: FoldMoments | None = None
 
 
 def train_on(cohort: Cohort, linear: bool = True) -> Training:
@@ -56,12 +57,24 @@ def train_on(cohort: Cohort, linear: bool = True) -> Training:
 
 def train_with_folds(cohort: Cohort, folds: Sequence[Fold], linear: bool = True) -> tuple[Training, Iterator[Split]]:
     moments = _fold_moments(cohort, folds, linear)
-    whole = train_on(cohort, linear) if moments is None else Training(cohort, *moments.learn())
+    whole = train_on(cohort, linear) if moments is None else Training(cohort, *moments.learn(), moments)
     return whole, _splits(cohort, folds, linear, moments)
 
 
-def splits_of(cohort: Cohort, folds: Sequence[Fold], linear: bool = True) -> Iterator[Split]:
-    return _splits(cohort, folds, linear, _fold_moments(cohort, folds, linear))
+def inner_splits(
+    training: Training, folding: Folding, linear: bool
+) -> tuple[list[Fold], Callable[[], Iterator[Split]]]:
+    """Folds within a training set. If it is a sum of the same kind of folds, those serve, and nothing is read."""
+    cohort, moments = training.cohort, training.moments
+    if moments is not None and len(moments.by_fold) > _LEAST_INNER_FOLDS:
+        labels = partition_labels(folding.split(moments.cohort.ids), moments.cohort.n)
+        if labels is not None and np.array_equal(labels, moments.labels):
+            numbers, own = np.unique(labels[~np.isin(labels, training.left_out)], return_inverse=True)
+            kept = [(np.flatnonzero(own != at), np.flatnonzero(own == at)) for at in range(len(numbers))]
+            return kept, lambda: _splits(cohort, kept, linear, moments, training.left_out)
+    folds = folding.split(cohort.ids)
+    summed = _fold_moments(cohort, folds, linear)
+    return folds, lambda: _splits(cohort, folds, linear, summed)
 
 
 def _fold_moments(cohort: Cohort, folds: Sequence[Fold], linear: bool) -> FoldMoments | None:
@@ -71,11 +84,16 @@ def _fold_moments(cohort: Cohort, folds: Sequence[Fold], linear: bool) -> FoldMo
     return None if labels is None else FoldMoments(cohort, labels)
 
 
-def _splits(cohort: Cohort, folds: Sequence[Fold], linear: bool, moments: FoldMoments | None) -> Iterator[Split]:
-    for fold, (train, test) in enumerate(folds):
-        kept = cohort.take(train)
-        training = train_on(kept, linear) if moments is None else Training(kept, *moments.learn(fold))
-        yield Split(training, cohort.take(test), fold, moments)
+def _splits(
+    cohort: Cohort, folds: Sequence[Fold], linear: bool, moments: FoldMoments | None, gone: tuple[int, ...] = ()
+) -> Iterator[Split]:
+    numbers = [fold for fold in range(len(folds) + len(gone)) if fold not in gone]
+    for fold, (train, test) in zip(numbers, folds, strict=True):
+        kept, left_out = cohort.take(train), (*gone, fold)
+        training = (
+            train_on(kept, linear) if moments is None else Training(kept, *moments.learn(left_out), moments, left_out)
+        )
+        yield Split(training, cohort.take(test))
 
 
 def _pairwise_problem(views: list[View], sd: list[Array]) -> Problem:

@@ -16,7 +16,7 @@ from .folds import Folding
 from .heldout import HeldOut, mean_correlation, pair_sums
 from .method import Method, Solution
 from .permuted_fits import permutation_scores
-from .training import Split, Training, splits_of
+from .training import Split, Training, inner_splits
 
 CRITERIA = ("cv", "bic", "aic", "permutation")
 _SIMPLER_WHEN_SMALLER = ("sparsity", "n_features", "gamma")
@@ -136,7 +136,8 @@ class _Scorer:
 
     def __init__(self, search: Tuned, training: Training, k: int) -> None:
         self.search, self.training, self.k = search, training, k
-        self.folds = search.folding.split(training.cohort.ids) if search.criterion == "cv" else []
+        if search.criterion == "cv":
+            self.folds, self._make_splits = inner_splits(training, search.folding, search.linear)
         self._splits: list[Split] = []
 
     def scores(self, candidates: list[Method]) -> list[tuple[float, float]]:
@@ -152,7 +153,7 @@ class _Scorer:
 
     def _cross_validated(self, candidates: list[Method]) -> tuple[Array, Array]:
         cohort, heldout = self.training.cohort, HeldOut([len(test) for _, test in self.folds], self.k)
-        splits: Any = self._splits or splits_of(cohort, self.folds, self.search.linear)
+        splits: Any = self._splits or self._make_splits()
         if (
             self.search.one_at_a_time
             and len(self.folds) * min(cohort.n, sum(cohort.widths)) * sum(cohort.widths) < _KEPT_SPLIT_ENTRIES

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._linalg.sources import is_out_of_core
+from .._linalg.stored_source import unreadable
 from .._linalg.types import Array
 from .._linalg.view import View
 from .._messages import not_found, quoted, some
@@ -122,7 +123,10 @@ def has_names(index: pd.Index) -> bool:
 def read_assay(data: Any, name: str = "", layer: str | None = None, use_rep: str | None = None) -> Assay:
     title = f"view {name!r}" if name else "the data"
     if is_anndata(data):
-        return _from_anndata(data, name, title, layer, use_rep)
+        try:
+            return _from_anndata(data, name, title, layer, use_rep)
+        except KeyError as error:  # how HDF5 reports an object that is not where the file says
+            raise unreadable(error) from error
     if layer is not None or use_rep is not None:
         raise ValueError(f"`layer` and `use_rep` need an AnnData, and {title} is a {type(data).__name__}.")
     if isinstance(data, pd.Series):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .sources import Source, memory_source
-from .stored_source import unreadable
+from .stored_source import require_whole_file, unreadable
 from .types import Array, Block, Index
 
 _ASSUMED_DENSITY = 0.1  # only sizes the slabs; counting would cost a pass
@@ -24,6 +24,9 @@ class DaskSource(Source):
         self.is_sparse, self.dtype = sparse.issparse(array._meta), array.dtype
         self.density = _ASSUMED_DENSITY if self.is_sparse else 1.0
         self.edges = [np.cumsum([0, *sizes]) for sizes in array.chunks]
+        for layer in getattr(array.dask, "layers", {}).values():
+            for held in layer.values() if len(layer) == 1 and layer.is_materialized() else ():
+                require_whole_file(getattr(held, "value", held))
         self.chunks = array.to_delayed()
 
     @property

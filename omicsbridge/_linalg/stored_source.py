@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,9 @@ class StoredSource(Source):
             self.by_column = matrix.format == "csc"
             self.indptr = np.asarray(self.node["indptr"][:], dtype=np.int64)
             self.density = max(int(self.indptr[-1]), 1) / max(self.shape[0] * self.shape[1], 1)
-        _require_every_chunk([self.node["data"], self.node["indices"]] if self.is_sparse else [], self)
+            if min(self.node[part].shape[0] for part in ("data", "indices")) < self.indptr[-1]:
+                raise unreadable("the matrix holds fewer entries than its index lists")
+        require_whole_file(self.node)
 
     @property
     def best_axis(self) -> int:
@@ -31,9 +34,11 @@ class StoredSource(Source):
     def read(self, rows: Index, cols: Index) -> Block:
         try:
             if not self.is_sparse:
-                return self._read_dense(rows, cols)
+                block = self._read_dense(rows, cols)
+                require_whole_file(self.node)
+                return block
             return self._read_compressed(cols, rows).T if self.by_column else self._read_compressed(rows, cols)
-        except (OSError, RuntimeError, ValueError) as error:
+        except (KeyError, OSError, RuntimeError, ValueError) as error:
             raise unreadable(error) from error
 
     def deferred(self, rows: Index, cols: Index) -> Any:
@@ -78,12 +83,16 @@ def _runs(index: Array, bytes_each: float) -> list[tuple[int, int, Array]]:
     ]
 
 
-def _require_every_chunk(arrays: list[Any], source: StoredSource) -> None:
-    if any(array.shape[0] < source.indptr[-1] for array in arrays):
-        raise unreadable(ValueError("the matrix holds fewer entries than its index lists"))
+def require_whole_file(node: Any) -> None:
+    """HDF5 checks a file's length only on opening it, and afterwards reads zeros past its end."""
+    if type(node).__module__.startswith("h5py") and node and (path := Path(node.file.filename)).is_file():
+        if node.file.mode != "r":
+            node.file.flush()
+        if path.stat().st_size < node.file.id.get_filesize():
+            raise unreadable(f"{path} is shorter than it says")
 
 
-def unreadable(error: Exception) -> OSError:
+def unreadable(error: object) -> OSError:
     return OSError(f"The matrix could not be read from its file, which may be truncated, damaged or closed: {error}")
 
 
@@ -95,8 +104,6 @@ class _Reader:
         self.state.pop("indptr", None)
         self.address = None
         if hasattr(source.node, "file"):
-            from pathlib import Path
-
             self.address = (str(Path(source.node.file.filename).resolve()), self.state.pop("node").name)
 
     def __call__(self) -> Block:
