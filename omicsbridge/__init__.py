@@ -1,6 +1,6 @@
 """Canonical correlation and surrogate variable analysis for AnnData, MuData and arrays."""
 
-from . import datasets, get, pp, r, tl
+from . import datasets, get, pl, pp, r, tl
 from ._messages import OmicsbridgeWarning
 from ._results.cca import CCAResult
 from ._results.sva import NumSVResult, SVAResult
@@ -14,6 +14,7 @@ __all__ = [
     "__version__",
     "datasets",
     "get",
+    "pl",
     "pp",
     "r",
     "tl",

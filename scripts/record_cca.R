@@ -20,4 +20,4 @@ recorded <- list(
   rcc = first_three(CCA::rcc(rna[, 1:100], mirna[, 1:30], 0.5, 0.2)),
   cc_pairwise = first_three(CCA::cc(with_gaps(rna[, 1:8], 29), with_gaps(mirna[, 4:9], 31)))
 )
-jsonlite::write_json(recorded, "tests/recorded/CCA.json", digits = I(15), auto_unbox = TRUE)
+jsonlite::write_json(recorded, "tests/testthat/recorded/CCA.json", digits = I(15), auto_unbox = TRUE)

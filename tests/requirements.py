@@ -35,6 +35,8 @@ def needs_data(study):
 def needs_for_example(name):
     if "validate_" in name:
         needs_r("PMA" if "sparse" in name else "base" if "cca" in name else "sva")
+    if name.endswith("pl._validation.validation"):
+        needs_r()
     if "deep_cca" in name:
         pytest.importorskip("torch")
 

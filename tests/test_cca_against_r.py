@@ -18,7 +18,7 @@ from .helpers import (
 )
 from .requirements import needs_data, needs_r, reference
 
-RECORDED = json.loads((Path(__file__).parent / "recorded" / "CCA.json").read_text())
+RECORDED = json.loads((Path(__file__).parent / "testthat" / "recorded" / "CCA.json").read_text())
 
 
 def assert_equals_r(x, y, penalties, theirs, **options):

@@ -77,7 +77,7 @@ class Fit:
         return pairs[pairs.any(axis=1) | ~pairs.any()].mean(axis=0)  # views that share no sample have no correlation
 
 
-def fit_cca(cohort: Cohort, method: Method, n_comps: int | None, folding: Folding | None) -> tuple[Fit, list[Array]]:
+def fit_cca(cohort: Cohort, method: Method, n_comps: Any, folding: Folding | None) -> tuple[Fit, list[Array]]:
     """The fit, and each view's scores for the cohort."""
     for name, n_varying in zip(cohort.names, cohort.n_varying, strict=True):
         if not n_varying:
@@ -85,7 +85,8 @@ def fit_cca(cohort: Cohort, method: Method, n_comps: int | None, folding: Foldin
     if cohort.n_free < 3:
         raise ValueError(f"CCA needs at least {3 + cohort.n - cohort.n_free} samples here, and there are {cohort.n}.")
     method.check(cohort)
-    k = _components(n_comps, method.most_components(cohort))
+    most, asked = method.most_components(cohort), None if n_comps == "all" else n_comps
+    k = most if n_comps == "all" else _components(asked, most)
     folds = _usable_folds(cohort, method, folding)
     training, splits = train_with_folds(cohort, folds, method.linear)
     for name, n_varying in zip(cohort.names, training.problem.n_varying, strict=True):
@@ -93,7 +94,7 @@ def fit_cca(cohort: Cohort, method: Method, n_comps: int | None, folding: Foldin
             raise ValueError(f"The covariates explain all of view {name!r}, which leaves nothing to correlate.")
     method = method.resolved(training)
     solution = method.fit(training, k)
-    k = _report(solution, k, n_comps)
+    k = _report(solution, k, asked)
     heldout = _heldout(method, splits, folds, k) if folds and k else None
     return describe(training, solution, heldout)
 

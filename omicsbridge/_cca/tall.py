@@ -46,12 +46,13 @@ class FoldMoments:
             [np.zeros(width) if shift is None else shift for shift, width in zip(shifts, cohort.widths, strict=True)]
         )
         self.varies = np.concatenate([found.varies for found in cohort.scans])
-        lead = np.column_stack([np.ones(cohort.n), cohort.covariates])
-        self.by_fold = cross_products(cohort.views, shifts, lead, labels)
+        self.by_fold = cross_products(cohort.views, shifts, cohort.covariates, labels)
         self._whole = self._regress(())
         self.refinement = self._weak_features()
         if self.refinement is not None:
-            self.by_fold = cross_products(cohort.views, shifts, lead, labels, self.refinement.of_all_columns)
+            self.by_fold = cross_products(
+                cohort.views, shifts, cohort.covariates, labels, self.refinement.of_all_columns
+            )
             self._whole = self._regress(())
 
     def _regress(self, left_out: tuple[int, ...]) -> tuple[Array, Array, Array]:

@@ -163,7 +163,7 @@ class _Scorer:
             heldout.add(split, type(candidates[0]).path(candidates, split.train, self.k))
         means, errors = heldout.correlations()
         n_free = min(len(train) for train, _ in self.folds) - (cohort.n - cohort.n_free)
-        means[[candidate.is_degenerate(n_free, cohort.n_varying) for candidate in candidates]] = np.nan
+        means[[candidate.is_degenerate(n_free, self.training.problem.n_varying) for candidate in candidates]] = np.nan
         return means.mean(axis=1), errors.mean(axis=1)
 
     def _information(self, candidate: Method, solution: Solution) -> float:

@@ -55,6 +55,8 @@ def build_design(study: Study, argument: str, design: Any, rows: Array, obs: pd.
         )
     table = pd.DataFrame(index=study.samples) if table is None else table
     if isinstance(design, Design):
+        if len(design.matrix) != len(study.samples):
+            raise ValueError(f"`{argument}` has {len(design.matrix)} rows for {len(study.samples)} samples.")
         built = Design(design.matrix[rows], design.columns, design.terms)
     elif isinstance(design, str) and design not in table.columns and any(mark in design for mark in "~+*:("):
         built = _from_formula(argument, design, table.iloc[rows], samples)

@@ -132,9 +132,13 @@ def stored_entry(data: Any, key: str | None, kind: str | None = None) -> tuple[s
     key = key if key in results else key.removeprefix("X_")
     if key not in results:
         raise not_found(key, f"stored {what}", results)
-    if (version := int(results[key]["format_version"])) > FORMAT_VERSION:
-        raise ValueError(f"{key!r} was stored in format {version}, by a newer omicsbridge. Upgrade to read it.")
+    require_known_format(repr(key), results[key])
     return key, results[key]
+
+
+def require_known_format(title: str, entry: Mapping[str, Any]) -> None:
+    if (version := int(entry["format_version"])) > FORMAT_VERSION:
+        raise ValueError(f"{title} was stored in format {version}, by a newer omicsbridge. Upgrade to read it.")
 
 
 def stored_matrix(holder: Any, key: str) -> Array:

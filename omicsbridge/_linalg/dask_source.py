@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -25,8 +27,7 @@ class DaskSource(Source):
         self.density = _ASSUMED_DENSITY if self.is_sparse else 1.0
         self.edges = [np.cumsum([0, *sizes]) for sizes in array.chunks]
         for layer in getattr(array.dask, "layers", {}).values():
-            for held in layer.values() if len(layer) == 1 and layer.is_materialized() else ():
-                require_whole_file(getattr(held, "value", held))
+            _require_whole_files(getattr(layer, "task", None) or (list(layer.values()) if len(layer) == 1 else None))
         self.chunks = array.to_delayed()
 
     @property
@@ -44,6 +45,23 @@ class DaskSource(Source):
             for i, inner_rows in row_parts
         ]
         return dask.delayed(_assemble)(grid, row_order, col_order)
+
+
+def _require_whole_files(held: Any, depth: int = 6) -> None:
+    """Check the HDF5 files that a task reads, which it holds as datasets or as paths among its arguments."""
+    require_whole_file(held)
+    if isinstance(held, Path) and held.suffix in (".h5ad", ".h5mu", ".h5"):
+        import h5py
+
+        with h5py.File(held, "r") as file:
+            require_whole_file(file)
+    if isinstance(held, dict):
+        held = list(held.values())
+    if not isinstance(held, list | tuple):
+        is_call = isinstance(held, partial) or type(held).__module__.startswith("dask._task_spec")
+        held = [getattr(held, name, None) for name in ("func", "args", "kwargs", "keywords", "value") if is_call]
+    for part in held[:20] if depth else ():
+        _require_whole_files(part, depth - 1)
 
 
 class _Cut:

@@ -35,13 +35,13 @@ def shifts_for(views: Sequence[View], scans: Sequence[Scan]) -> list[Array | Non
 def cross_products(
     views: Sequence[View],
     shifts: Sequence[Array | None],
-    lead: Array,
+    covariates: Array,
     labels: Array,
     mixtures: Array | None = None,
 ) -> Array:
-    """`Z.T @ Z` for each label, where Z is `[lead, views - shifts]`, followed by `Z @ mixtures` if given."""
+    """`Z.T @ Z` for each label, where Z is `[1, covariates, views - shifts]`, followed by `Z @ mixtures` if given."""
     n_labels = int(labels.max()) + 1
-    widths = [lead.shape[1], *(view.shape[1] for view in views), 0 if mixtures is None else mixtures.shape[1]]
+    widths = [1 + covariates.shape[1], *(view.shape[1] for view in views), 0 if mixtures is None else mixtures.shape[1]]
     size = sum(widths)
     require_memory(
         8 * size**2 * (n_labels * (n_threads() + 1) + 3),
@@ -52,7 +52,9 @@ def cross_products(
     shifted = [replace(view, center=shift) for view, shift in zip(views, shifts, strict=True)]
     if mixtures is not None:
         mixtures = np.vstack([mixtures, np.zeros((widths[-1], widths[-1]))])
-    totals = sum_slabs(partial(_slab_products, n_labels, is_dense, mixtures), shifted, 0, lead, labels)
+    totals = sum_slabs(
+        partial(_slab_products, n_labels, is_dense, mixtures), shifted, 0, covariates, labels.astype(np.int8)
+    )
     n_dense = int(is_dense.sum())
     if n_dense == size:
         return totals
@@ -67,7 +69,7 @@ def cross_products(
 
 def _slab_products(n_labels: int, is_dense: Array, mixtures: Array | None, *arguments: Any) -> Array:
     """Dense columns come first in the result, and the sparse corner holds only its upper triangle."""
-    *slabs, lead, labels = arguments
+    *slabs, covariates, labels = arguments
     n_dense, size = int(is_dense.sum()), len(is_dense)
     totals = np.zeros((n_labels, size, size))
     step = _SPARSE_TILE_ROWS if n_dense < size and n_dense < 1024 else int(np.clip(4 * n_dense, 1024, 4096))
@@ -76,8 +78,8 @@ def _slab_products(n_labels: int, is_dense: Array, mixtures: Array | None, *argu
         members = np.flatnonzero(labels == label)
         for start in range(0, len(members), step):
             rows = members[start : start + step]
-            dense, at, kept_sparse = buffer[: len(rows)], lead.shape[1], []
-            dense[:, :at] = lead[rows]
+            dense, at, kept_sparse = buffer[: len(rows)], 1 + covariates.shape[1], []
+            dense[:, 0], dense[:, 1:at] = 1, covariates[rows]
             for tile in (slab.along(0, rows) for slab in slabs):
                 if tile.center is None:
                     kept_sparse.append(sparse.csr_array(tile.values()))

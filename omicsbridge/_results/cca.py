@@ -16,11 +16,11 @@ from .._cca.fitting import Fit, ViewModel
 from .._cca.latent_model import LatentEncoder, impute
 from .._cca.method import Encoder
 from .._containers.annotations import sample_table
-from .._containers.assay import Assay, Features
+from .._containers.assay import Assay, Features, has_names
 from .._containers.covariates import CovariateCoding
 from .._containers.screening import screen
 from .._containers.storage import plain
-from .._containers.study import Study, read_fitted_views
+from .._containers.study import Study, join, read_fitted_views
 from .._linalg.decompose import reciprocal
 from .._linalg.memory import require_memory
 from .._linalg.padded_source import padded
@@ -113,11 +113,15 @@ class CCAResult:
 
     @cached_property
     def embedding(self) -> pd.DataFrame:
-        frames = list(self.scores.values())
-        if all(frame.index.equals(frames[0].index) for frame in frames):
-            stacked = pd.concat([frame.reset_index(drop=True) for frame in frames])
-            return stacked.groupby(level=0).mean().set_axis(frames[0].index)
-        return pd.concat(frames).groupby(level=0, sort=False).mean()
+        study = self._scored()
+        return pd.DataFrame(study.joint([frame.to_numpy() for frame in self._scores]), study.samples, self.components)
+
+    def _scored(self, data: Any = None) -> Study:
+        """The scores as a study, joined as the views were, in which `data`'s sample columns can be looked up."""
+        pairs = zip(self.views, self._scores, strict=True)
+        return join(
+            data, [Assay(v, View.of(f.to_numpy()), f.index, f.columns, has_names(f.index), False) for v, f in pairs]
+        )
 
     @cached_property
     def weights(self) -> dict[str, pd.DataFrame]:

@@ -199,6 +199,10 @@ class SVAResult:
             lines.append(f"Share of each design term that they explain: {shares}")
         return "\n".join(lines)
 
+    def _without_surrogates(self) -> SVAResult:
+        """The same scale and design, for a comparison."""
+        return replace(self, sv=self.sv.iloc[:, :0])
+
     def _per_sample(self) -> dict[str, Array]:
         factors = {} if self._size_factors is None else {"size_factors": self._size_factors[:, None]}
         return {"sv": self.sv.to_numpy(), "design": self._design.matrix, **factors}

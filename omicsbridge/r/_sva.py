@@ -14,7 +14,7 @@ from .._linalg.types import Array
 from .._messages import OmicsbridgeWarning, check_choice
 from .._results.sva import NumSVResult, SVAResult
 from ..tl._arguments import bound, seed_of
-from ..tl._num_sv import LEAST_RESIDUAL_DF, num_sv
+from ..tl._num_sv import LEAST_RESIDUAL_DF, num_sv, r_level
 from ..tl._prepare_sva import Prepared, prepare
 from ..tl._run_sva import control_weights
 from ..tl._sva import sva, svaseq
@@ -22,7 +22,6 @@ from ._report import Validation, alignment
 from ._session import call_r, density_grid, require_package, versions
 
 _R_PERMUTATIONS = 20
-_R_ALPHA = 3 / 21  # R keeps a component that at most 2 of its 20 permutations reach
 _RARE = 1e-3
 
 _NUM_SV = """function(dat, mod, method, seed) {
@@ -95,7 +94,7 @@ def validate_num_sv(data: Any, design: Any, *, fit: NumSVResult | None = None, *
     True
     """
     require_package("sva")
-    given = bound(num_sv, data, design, **{"alpha": _R_ALPHA, **options, "inplace": False})
+    given = bound(num_sv, data, design, **{"alpha": r_level(_R_PERMUTATIONS), **options, "inplace": False})
     started = time.perf_counter()
     fit = num_sv(**given) if fit is None else fit
     seconds = time.perf_counter() - started

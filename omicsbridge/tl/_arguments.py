@@ -20,7 +20,7 @@ _SHARED = {
     """,
     "cca_shared": """
     n_comps
-        How many components: by default 10, or the most that the data allow.
+        How many components, or `"all"`. By default 10, or all if the data allow fewer.
     layer, use_rep
         A layer or an `obsm` entry to read in place of `X`. Like every per-view setting: one value, a list, or a
         dict by view.
@@ -56,6 +56,18 @@ _SHARED = {
         How many refits, and their seed.
     groups
         An `obs` column or labels, such as donors, whose samples are drawn together.
+    """,
+    "plotted_fit": """
+    data, fit
+        A `CCAResult`; or a container, with the result or its stored key if it holds several.
+    """,
+    "plotted_part": """
+    view, component
+        The view, by default the first, and the component, counted from 1.
+    """,
+    "plot_style": """
+    color, ax
+        A matplotlib colour, and the axes to draw on. By default, new ones.
     """,
     "connections": """
     connections

@@ -69,6 +69,11 @@ def num_sv(
     return result
 
 
+def r_level(n_perms: int) -> float:
+    """The `alpha` at which we keep what R does: components that at most a tenth of the permutations reach."""
+    return (n_perms // 10 + 1) / (n_perms + 1)
+
+
 def count_factors(prepared: Prepared, method: str, n_perms: int, alpha: float, seed: int) -> NumSVResult:
     check_choice("method", method, ("be", "leek"))
     data, model = prepared.data.select(prepared.chosen), prepared.models.full

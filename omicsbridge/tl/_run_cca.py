@@ -45,7 +45,7 @@ def run_cca(
 ) -> CCAResult:
     """`given` holds the public function's arguments by name. `wrap` may put a search around the method."""
     data, seed = given["data"], seed_of(given["rng"])
-    n_comps = None if given["n_comps"] is None else check_count("n_comps", given["n_comps"])
+    n_comps = given["n_comps"] if given["n_comps"] in (None, "all") else check_count("n_comps", given["n_comps"])
     keys = keys_for(data, name, given["key_added"], given["inplace"])
     study = open_study(given)
     method = BUILDERS[name](study, {**given, "rng": seed})

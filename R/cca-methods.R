@@ -1,0 +1,109 @@
+#' Methods for a CCA fit
+#'
+#' `print()`, `summary()` and `plot()` need no Python. `predict()` also works after [saveRDS()] and [readRDS()].
+#'
+#' @param x,object A fit from [calculateCCA()].
+#' @param newdata New samples, in any form that [calculateCCA()] takes, with any of the fitted views. Features are
+#'   matched by name, and each sample is treated alone.
+#' @param target A view to predict from the others, in place of scoring.
+#' @param covariates The new samples' covariates, where they cannot be read from `newdata`.
+#' @param type `"correlations"` draws every component's; `"variates"`, two views' scores against each other;
+#'   `"loadings"`, one view's strongest features.
+#' @param component,views Which component and views to draw.
+#' @param ... Passed to the drawing function.
+#' @return `predict()` returns a list of samples-by-components matrices, or with `target` a features-by-samples
+#'   matrix. `summary()` returns a data frame with a row for each component. `print()` and `plot()` return `x`
+#'   invisibly.
+#' @examples
+#' views <- list(a = t(iris[, 1:2]), b = t(iris[, 3:4]))
+#' fit <- calculateCCA(views)
+#' summary(fit)
+#' plot(fit, "variates", col = iris$Species)
+#' predict(fit, list(a = views$a[, 1:3]))
+#' predict(fit, list(a = views$a[, 1:3]), target = "b")
+#' @export
+predict.omicsbridge_cca <- function(object, newdata, target = NULL, covariates = NULL, ...) {
+  if (missing(newdata)) {
+    return(object$scores)
+  }
+  study <- .fitted_views(object, newdata)
+  table <- .sample_table(study, covariates %||% object$read_with$covariates, "covariates")
+  several_features <- vapply(object$loadings[names(study$views)], nrow, integer(1)) > 1L
+  views <- .encode_views(study, lone_sample = several_features)
+  arguments <- list(model = object$model, views = views, covariates = .encode_table(table), target = target)
+  answer <- .call_engine("apply_cca", arguments, .cca_terms)
+  if (!is.null(target)) {
+    return(.with_names(answer))
+  }
+  Map(function(values, view) .named(values, views[[view]]$samples, "CC"), answer, names(answer))
+}
+
+.fitted_views <- function(fit, x) {
+  fitted <- names(fit$scores)
+  if (is.list(x) && !is.data.frame(x) && is.null(names(x)) && length(x) == length(fitted)) {
+    names(x) <- fitted
+  }
+  present <- Filter(function(view) .has_view(x, view), fitted)
+  if (!length(present)) {
+    .refuse("None of the fitted views was found. Pass a list with names among: ", toString(fitted), ".")
+  }
+  .as_study(x, present, fit$read_with$assay.type)
+}
+
+.has_view <- function(x, view) {
+  if (!is(x, "SummarizedExperiment")) {
+    return(view %in% names(x))
+  }
+  tryCatch(is.list(.as_study(x, view, NULL)), omicsbridge_error = function(error) FALSE)
+}
+
+#' @rdname predict.omicsbridge_cca
+#' @export
+summary.omicsbridge_cca <- function(object, ...) {
+  object$summary
+}
+
+#' @rdname predict.omicsbridge_cca
+#' @export
+print.omicsbridge_cca <- function(x, ...) {
+  sizes <- sprintf("%s (%d features)", names(x$loadings), vapply(x$loadings, nrow, integer(1)))
+  cat(sprintf("Fit of %s on %d samples: %s\n", x$params$method, x$params$n_samples, toString(sizes)))
+  print(round(x$summary[intersect(c("correlation", "heldout_correlation"), names(x$summary))], 3))
+  invisible(x)
+}
+
+#' @rdname predict.omicsbridge_cca
+#' @export
+plot.omicsbridge_cca <- function(x, type = c("correlations", "variates", "loadings"), component = 1L,
+                                 views = names(x$scores), ...) {
+  label <- colnames(x$embedding[, component, drop = FALSE])
+  switch(match.arg(type),
+    correlations = .draw(
+      graphics::barplot, list(...),
+      height = rbind(training = x$correlations, "held out" = x$heldout_correlations), beside = TRUE,
+      names.arg = colnames(x$embedding), ylab = "Correlation", ylim = range(0, 1.2, x$heldout_correlations, na.rm = TRUE),
+      legend.text = TRUE, args.legend = list(x = "top", horiz = TRUE, bty = "n")
+    ),
+    variates = {
+      first <- x$scores[[views[[1]]]][, component]
+      second <- x$scores[[views[[2]]]][, component]
+      .draw(
+        graphics::plot, list(...),
+        x = first, y = if (identical(names(first), names(second))) second else second[names(first)],
+        xlab = paste(views[[1]], label), ylab = paste(views[[2]], label), pch = 16
+      )
+    },
+    loadings = {
+      values <- x$loadings[[views[[1]]]][, component]
+      names(values) <- names(values) %||% seq_along(values)
+      strongest <- sort(values[utils::head(order(-abs(values)), 20L)])
+      .draw(graphics::dotchart, list(...), x = strongest, xlab = paste("Correlation with", views[[1]], label), pch = 16)
+    }
+  )
+  invisible(x)
+}
+
+# The caller's graphical settings win over ours.
+.draw <- function(drawer, settings, ...) {
+  do.call(drawer, utils::modifyList(list(...), settings))
+}

@@ -1,0 +1,153 @@
+.cca_terms <- c(n_comps = "ncomponents", mask_var = "subset_row", data = "x", new = "newdata")
+
+#' Canonical correlation analysis
+#'
+#' Finds the combinations of features that correlate between views of the same samples. `calculateCCA()` returns the
+#' fit, `runCCA()` stores it in the container, and `tuneCCA()` searches the method's penalties first.
+#'
+#' Features are rows. Samples are joined by column name, or through a MultiAssayExperiment's sample map. The fit uses
+#' the samples that every view has, and scores the rest in the views that they have.
+#'
+#' @param x A named list of matrices, sparse matrices or SummarizedExperiments; a MultiAssayExperiment; a
+#'   SingleCellExperiment; a SummarizedExperiment; or one matrix, with the other in `y`.
+#' @param y The second matrix, where `x` is the first.
+#' @param views Which views to use. For a SingleCellExperiment: `"main"` and its alternative experiments (the default),
+#'   reduced dimensions or assays. For a SummarizedExperiment: assays.
+#' @param method `"cca"`, `"group"`, `"sparse"`, `"group_sparse"`, `"kernel"`, `"deep"` or `"probabilistic"`.
+#' @param ncomponents How many components. By default 10, or all if the data allow fewer.
+#' @param assay.type The assay to use: one name, or one for each view. By default `"logcounts"`, or else the first.
+#' @param subset_row The features to use, as names, positions, a mask or a `rowData` column; or a list of those by view.
+#' @param covariates What to regress out of every view: a formula, names of `colData` columns or reduced dimensions, a
+#'   data frame, or a matrix with samples in rows.
+#' @param name The name under which `runCCA()` stores its results.
+#' @param ... The method's own settings, under their Python names; a per-view setting takes one value or a named
+#'   vector. The main ones are `shrinkage`; `sparsity`, `n_features` and `nonnegative`; `groups`, `within`,
+#'   `group_penalty` and `feature_penalty`; `connections`; `kernel`; and for every method `scale`, `missing`, `cv` and
+#'   `cv_groups`. `tuneCCA()` adds `grid`, `criterion`, `one_se` and `heldout_cv`.
+#' @return `calculateCCA()` and `tuneCCA()` return a list of class `omicsbridge_cca`: `correlations`,
+#'   `heldout_correlations`, `embedding` (samples by components, the mean over views), and for each view `scores`,
+#'   `weights`, `coefficients` and `loadings`; then `params` and `tables`. See [predict.omicsbridge_cca()].
+#'
+#'   `runCCA()` returns `x` with the fit in `metadata(x)[[name]]`, and for a SingleCellExperiment the embedding in
+#'   `reducedDim(x, name)`. For matrices and lists it returns the fit.
+#' @examples
+#' set.seed(1)
+#' shared <- rnorm(100)
+#' view <- function(p) outer(rnorm(p), shared) + matrix(rnorm(p * 100), p)
+#' views <- list(rna = view(30), protein = view(8))
+#' calculateCCA(views, ncomponents = 2)
+#' calculateCCA(views, method = "sparse", n_features = c(rna = 5, protein = 3), ncomponents = 1)
+#' tuneCCA(views, ncomponents = 1)$params$shrinkage
+#'
+#' cells <- SingleCellExperiment::SingleCellExperiment(list(logcounts = views$rna))
+#' SingleCellExperiment::altExp(cells, "protein") <- SummarizedExperiment::SummarizedExperiment(views$protein)
+#' dim(SingleCellExperiment::reducedDim(runCCA(cells, ncomponents = 2), "CCA"))
+#' @export
+setGeneric("calculateCCA", function(x, ...) standardGeneric("calculateCCA"))
+
+#' @rdname calculateCCA
+#' @export
+setMethod("calculateCCA", "ANY", function(x, y = NULL, views = NULL, method = "cca", ncomponents = NULL,
+                                          assay.type = NULL, subset_row = NULL, covariates = NULL, ...) {
+  .fit_cca(x, y, views, method, ncomponents, assay.type, subset_row, covariates, ..., .tune = FALSE)
+})
+
+#' @rdname calculateCCA
+#' @export
+tuneCCA <- function(x, ...) {
+  .fit_cca(x, ..., .tune = TRUE)
+}
+
+#' @rdname calculateCCA
+#' @export
+setGeneric("runCCA", function(x, ..., name = "CCA") standardGeneric("runCCA"), signature = "x")
+
+#' @rdname calculateCCA
+#' @export
+setMethod("runCCA", "ANY", function(x, ..., name = "CCA") {
+  .with_result(x, calculateCCA(x, ...), name)
+})
+
+#' @rdname calculateCCA
+#' @export
+setMethod("runCCA", "SingleCellExperiment", function(x, ..., name = "CCA") {
+  fit <- calculateCCA(x, ...)
+  SingleCellExperiment::reducedDim(x, name) <- fit$embedding
+  .with_result(x, fit, name)
+})
+
+.with_result <- function(x, fit, name) {
+  if (!is(x, "Annotated")) {
+    return(fit)
+  }
+  earlier <- S4Vectors::metadata(x)[[name]]
+  if (!is.null(earlier) && !inherits(earlier, class(fit))) {
+    .refuse("`metadata(x)` already holds something else under '", name, "'. Choose another `name`.")
+  }
+  S4Vectors::metadata(x)[[name]] <- fit
+  x
+}
+
+.encode_views <- function(study, lone_sample = FALSE) {
+  Map(.encode_assay, study$views, names(study$views), lone_sample)
+}
+
+.fit_cca <- function(x, y = NULL, views = NULL, method = "cca", ncomponents = NULL, assay.type = NULL,
+                     subset_row = NULL, covariates = NULL, ..., .tune) {
+  if (is.character(y) && is.null(dim(y))) {
+    return(.fit_cca(x, NULL, y, method, ncomponents, assay.type, subset_row, covariates, ..., .tune = .tune))
+  }
+  study <- .as_study(if (is.null(y)) x else list(x = x, y = y), views, assay.type)
+  options <- .with_seed(list(...))
+  options$cv_groups <- .sample_table(study, options[["cv_groups"]], "cv_groups")
+  options$groups <- .feature_groups(study, options[["groups"]])
+  options$covariates <- .sample_table(study, covariates, "covariates")
+  options$n_comps <- ncomponents %||% options[["n_comps"]]
+  options$mask_var <- .masks(study, subset_row)
+  encoded <- .encode_views(study)
+  arguments <- list(views = encoded, method = method, options = .encode_setting(options), tune = .tune)
+  fit <- .call_engine("fit_cca", arguments, .cca_terms)
+  for (part in c("scores", "weights", "coefficients", "loadings")) {
+    axis <- if (part == "scores") "samples" else "features"
+    fit[[part]] <- Map(function(values, view) .named(values, encoded[[view]][[axis]], "CC"), fit[[part]], names(fit[[part]]))
+  }
+  fit$embedding <- .named(fit$embedding, fit$samples %||% unlist(lapply(encoded, `[[`, "samples")[1], use.names = FALSE), "CC")
+  fit$samples <- NULL
+  fit$read_with <- list(assay.type = study$assays, covariates = .reusable(covariates, study))
+  structure(fit, class = "omicsbridge_cca")
+}
+
+# How to find the covariates in new data, where they were not given as values.
+.reusable <- function(covariates, study) {
+  if (inherits(covariates, "formula")) {
+    frame <- .model_frame(covariates, study$samples, "covariates")
+    terms <- stats::terms(frame)
+    environment(terms) <- topenv(environment(covariates))
+    return(terms)
+  }
+  if (.are_names(covariates, study)) covariates
+}
+
+.masks <- function(study, subset_row) {
+  if (is.null(subset_row)) {
+    return(NULL)
+  }
+  views <- names(study$views)
+  for (view in if (is.list(subset_row)) setdiff(names(subset_row), views)) {
+    .not_found(view, "view (in `subset_row`)", views)
+  }
+  rows <- function(view) if (is.list(subset_row)) .for_view(subset_row, view, views) else subset_row
+  lapply(stats::setNames(nm = views), function(view) .feature_mask(study, view, rows(view)))
+}
+
+.feature_groups <- function(study, groups) {
+  views <- stats::setNames(nm = names(study$views))
+  has_column <- function(view) is.character(groups) && length(groups) == 1L && groups %in% names(study$features[[view]])
+  if (any(vapply(views, has_column, logical(1)))) {
+    return(lapply(views, function(view) if (has_column(view)) .feature_column(study, view, groups)))
+  }
+  if (is.list(groups) && any(names(groups) %in% views)) {
+    return(Map(.feature_column, names(groups), groups, MoreArgs = list(study = study)))
+  }
+  groups
+}

@@ -1,0 +1,42 @@
+#' Drop-in replacements for the CCA package
+#'
+#' These take the arguments of their namesakes, with samples in rows, and give the same numbers up to each component's
+#' sign. Missing values are handled by pairwise-complete covariances.
+#'
+#' @section Differences from the originals:
+#' * Constant and collinear features work. Components beyond the data's rank are zero, where `rcc` gives noise.
+#' * `cc()` refuses data with as many features as samples, whose correlations would be 1 whatever the data.
+#'
+#' @param X,Y Numeric matrices or data frames, with the same samples in their rows.
+#' @param lambda1,lambda2 What to add to the diagonal of each one's covariance.
+#' @return A list of `cor`, `names`, `xcoef`, `ycoef` and `scores`; the last holds `xscores`, `yscores` and the four
+#'   matrices of correlations between features and scores.
+#' @examples
+#' cc(iris[, 1:2], iris[, 3:4])$cor
+#' rcc(iris[, 1:2], iris[, 3:4], 0.1, 0.1)$cor
+#' @export
+cc <- function(X, Y) {
+  rcc(X, Y, 0, 0)
+}
+
+#' @rdname cc
+#' @export
+rcc <- function(X, Y, lambda1, lambda2) {
+  penalties <- c(lambda1, lambda2)
+  if (!is.numeric(penalties) || length(penalties) != 2L || !all(is.finite(penalties) & penalties >= 0)) {
+    .refuse("`lambda1` and `lambda2` must each be one number, zero or more.")
+  }
+  labels <- list(Xnames = colnames(X), Ynames = colnames(Y), ind.names = rownames(X))
+  X <- .as_numeric_matrix(X, "X")
+  Y <- .as_numeric_matrix(Y, "Y")
+  # As in the originals, rows are paired by position whatever their names.
+  by_position <- function(values, argument) replace(.encode_assay(Matrix::t(values), argument), "samples", list(NULL))
+  arguments <- list(x = by_position(X, "X"), y = by_position(Y, "Y"), penalties = as.list(as.double(penalties)))
+  fit <- .call_engine("rcc", arguments, c(shrinkage = "lambda"))
+  rows <- list(
+    xcoef = colnames(X), ycoef = colnames(Y), xscores = rownames(X), yscores = rownames(Y),
+    corr.X.xscores = colnames(X), corr.Y.xscores = colnames(Y), corr.X.yscores = colnames(X), corr.Y.yscores = colnames(Y)
+  )
+  parts <- Map(`rownames<-`, fit[names(rows)], rows)
+  list(cor = as.vector(fit$cor), names = labels, xcoef = parts$xcoef, ycoef = parts$ycoef, scores = parts[-c(1L, 2L)])
+}

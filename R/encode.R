@@ -1,0 +1,114 @@
+# R's objects in the forms that the engine takes. Integers become doubles, since an integer NA would arrive as a number.
+
+.as_numeric_matrix <- function(x, argument) {
+  if (is(x, "sparseMatrix")) {
+    return(as(as(as(x, "CsparseMatrix"), "generalMatrix"), "dMatrix"))
+  }
+  if (is(x, "ExpressionSet")) {
+    x <- Biobase::exprs(x)
+  }
+  if (is.data.frame(x)) {
+    text <- !vapply(x, function(column) is.numeric(column) || is.logical(column), logical(1))
+    if (any(text)) {
+      .refuse("`", argument, "` must be numeric, and its column '", names(x)[text][[1]], "' is not.")
+    }
+  }
+  if (is.null(x) || is.factor(x) || (is.list(x) && !is.data.frame(x))) {
+    .refuse("`", argument, "` must be a numeric matrix, not ", class(x)[[1]], ".")
+  }
+  x <- as.matrix(x)
+  if (!is.numeric(x) && !is.logical(x)) {
+    words <- is.na(utils::type.convert(x, as.is = TRUE)) | !grepl("^[-+0-9.eE ]+$", x)
+    at <- arrayInd(which.max(words & !is.na(x)), dim(x))
+    .refuse("`", argument, "` must be numeric, and holds '", x[at], "' in row ", at[[1]], ", column ", at[[2]], ".")
+  }
+  if (!is.double(x)) {
+    storage.mode(x) <- "double"
+  }
+  x
+}
+
+# Features are rows. A plain vector is one feature, or with `lone_sample` one sample.
+.encode_assay <- function(x, argument, lone_sample = FALSE) {
+  one_feature <- is.null(dim(x)) && !lone_sample
+  x <- .as_numeric_matrix(x, argument)
+  if (one_feature) {
+    x <- t(x)
+  }
+  list(omicsbridge_type = "assay", values = x, samples = .plain_names(colnames(x)), features = .plain_names(rownames(x)))
+}
+
+.plain_names <- function(names) {
+  if (length(names)) enc2utf8(as.vector(names))
+}
+
+.encode_column <- function(column) {
+  if (is.numeric(column) || (is.logical(column) && anyNA(column))) {
+    return(array(as.double(column)))
+  }
+  if (is.logical(column)) {
+    return(array(column))
+  }
+  column <- factor(column)
+  list(codes = array(as.double(column)), levels = as.list(levels(column)))
+}
+
+.encode_table <- function(table) {
+  if (is.null(table)) {
+    return(NULL)
+  }
+  list(
+    omicsbridge_type = "table", columns = unname(lapply(table, .encode_column)), names = as.list(names(table)),
+    samples = if (!identical(rownames(table), as.character(seq_len(nrow(table))))) rownames(table)
+  )
+}
+
+.encode_setting <- function(value) {
+  if (is.data.frame(value)) {
+    return(.encode_table(value))
+  }
+  if (is.list(value) || is(value, "List")) {
+    return(lapply(as.list(value), .encode_setting))
+  }
+  if (is.null(value) || length(dim(value)) == 2L) {
+    return(if (is.character(value)) unname(split(value, row(value))) else if (!is.null(value)) value + 0)
+  }
+  if (length(value) == 1L && is.null(names(value))) {
+    return(if (is.na(value)) NaN else as.vector(value))
+  }
+  list(omicsbridge_type = "vector", values = .encode_column(value), names = names(value))
+}
+
+.encode_design <- function(design, table, argument) {
+  if (is.null(design)) {
+    return(NULL)
+  }
+  terms <- NULL
+  if (inherits(design, "formula")) {
+    frame <- .model_frame(design, table, argument)
+    design <- stats::model.matrix(design, frame)
+    terms <- c("(Intercept)", labels(stats::terms(frame)))[attr(design, "assign") + 1L]
+  }
+  values <- as.matrix(.as_numeric_matrix(design, argument))
+  columns <- colnames(values) %||% character(ncol(values))
+  columns <- make.unique(ifelse(nzchar(columns), columns, paste("column", seq_along(columns))))
+  list(omicsbridge_type = "design", values = values, columns = as.list(columns), terms = as.list(terms %||% columns))
+}
+
+.model_frame <- function(formula, table, argument) {
+  if (length(formula) == 3L) {
+    .refuse("`", argument, "` must have nothing left of the '~'.")
+  }
+  for (name in setdiff(all.vars(formula), c(names(table), "."))) {
+    found <- get0(name, environment(formula))
+    if (is.null(found) || is.function(found)) {
+      .not_found(name, paste0("sample column (in `", argument, "`)"), names(table))
+    }
+  }
+  stats::model.frame(formula, table, na.action = stats::na.pass, drop.unused.levels = TRUE)
+}
+
+.not_found <- function(name, what, known) {
+  nearest <- known[which.min(utils::adist(name, known))]
+  .refuse("No ", what, " named '", name, "'.", if (length(nearest)) paste0(" Did you mean '", nearest, "'?"))
+}

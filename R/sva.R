@@ -1,0 +1,121 @@
+.sva_terms <- c(
+  data = "x", mask_var = "subset_row", n_sv = "n.sv", svaseq = "counts = TRUE", sva = "counts = FALSE", new = "newdata"
+)
+
+#' Surrogate variable analysis
+#'
+#' Estimates hidden factors, such as batches, that may correlate with the design. `calculateSVA()` returns them, and
+#' `runSVA()` stores them in the container. Put them in the model that you test; do not test on corrected values.
+#'
+#' @param x A matrix or sparse matrix with features in rows, a SummarizedExperiment or SingleCellExperiment, or a
+#'   MultiAssayExperiment or named list, with `view`.
+#' @param design A formula over `colData(x)` or `data`, or a model matrix.
+#' @param null_design The part of `design` that is not of interest. By default, the intercept.
+#' @param n.sv How many surrogate variables. By default they are counted by permutation.
+#' @param method `"robust"`, which holds the false discovery rate when a factor is confounded with the design;
+#'   `"irw"` or `"two_step"`, as in the sva package; `"supervised"`, with `controls`; or `"residual"`.
+#' @param counts Whether `x` holds counts, to be divided by size factors and logged. By default, whether the assay is
+#'   named `"counts"`.
+#' @param view The experiment or list element to use, where there are several.
+#' @param assay.type The assay to use. By default `"logcounts"`, or else the first.
+#' @param subset_row The features to use, as names, positions, a mask or a `rowData` column.
+#' @param data The table that formulas refer to, in place of `colData(x)`.
+#' @param name The name under which `runSVA()` stores its results.
+#' @param ... Further settings under their Python names: `controls`, `n_top_features`, `missing`, `n_iter`, `tol`,
+#'   and for counts `normalize` and `pseudocount`.
+#' @return `calculateSVA()` returns a list of class `omicsbridge_sva`: `sv` (samples by surrogate variables), `n.sv`,
+#'   `loadings`, `pprob.gam`, `pprob.b`, `confounding` (the share of each design term that they explain), `design`
+#'   (the model matrix with `sv` beside it, ready for limma), `size_factors` and `params`.
+#'
+#'   `runSVA()` returns `x` with that list in `metadata(x)[[name]]`. A SingleCellExperiment gets `sv` in
+#'   `reducedDim(x, name)`, and other containers get `colData` columns `SV1`, `SV2` and so on (or `name` and a number).
+#'   For matrices and lists it returns the list.
+#' @examples
+#' set.seed(1)
+#' batch <- rnorm(20)
+#' values <- outer(rnorm(500), batch) + matrix(rnorm(500 * 20), 500)
+#' study <- SummarizedExperiment::SummarizedExperiment(values, colData = data.frame(group = gl(2, 10)))
+#' calculateSVA(study, ~group)
+#' cor(runSVA(study, ~group)$SV1, batch)
+#' @export
+setGeneric("calculateSVA", function(x, ...) standardGeneric("calculateSVA"))
+
+#' @rdname calculateSVA
+#' @export
+setMethod("calculateSVA", "ANY", function(x, design, null_design = NULL, n.sv = NULL, method = "robust", counts = NULL,
+                                          view = NULL, assay.type = NULL, subset_row = NULL, data = NULL, ...) {
+  study <- .one_view(x, view, assay.type)
+  view <- names(study$views)
+  assay <- .encode_assay(study$views[[view]], "x")
+  table <- .samples_in_order(if (is.null(data)) study$samples else as.data.frame(data), assay)
+  options <- .with_seed(list(..., method = sub("-", "_", method)))
+  options$n_sv <- n.sv %||% options[["n_sv"]]
+  options$mask_var <- .feature_mask(study, view, subset_row)
+  options$controls <- .feature_column(study, view, options[["controls"]])
+  model <- .encode_design(design, table, "design")
+  arguments <- list(
+    data = assay, design = model, null_design = .encode_design(null_design, table, "null_design"),
+    counts = counts %||% identical(study$assays[[view]], "counts"), options = .encode_setting(options)
+  )
+  fit <- .call_engine("fit_sva", arguments, .sva_terms)
+  sv <- .named(fit$sv, assay$samples, "SV")
+  by <- function(values, names) if (!is.null(values)) stats::setNames(values, names)
+  result <- list(
+    sv = sv, n.sv = ncol(sv), loadings = .named(fit$loadings, assay$features, "SV"),
+    pprob.gam = by(fit$pprob_gam, assay$features), pprob.b = by(fit$pprob_b, assay$features),
+    confounding = unlist(fit$confounding), design = cbind(model$values, sv),
+    size_factors = by(fit$size_factors, assay$samples), params = fit$params, model = fit$model,
+    read_with = list(view = view, assay.type = study$assays)
+  )
+  structure(result, class = "omicsbridge_sva")
+})
+
+.one_view <- function(x, view, assay.type) {
+  study <- .as_study(x, view %||% if (is(x, "SummarizedExperiment")) "main", assay.type)
+  if (length(study$views) != 1L) {
+    .refuse("SVA works on one `view`. Choose among: ", toString(names(study$views)), ".")
+  }
+  study
+}
+
+.samples_in_order <- function(table, assay) {
+  if (is.null(table)) {
+    return(data.frame(row.names = seq_len(ncol(assay$values))))
+  }
+  by_name <- length(assay$samples) && !identical(assay$samples, rownames(table)) && all(assay$samples %in% rownames(table))
+  if (by_name) table[match(assay$samples, rownames(table)), , drop = FALSE] else table
+}
+
+#' @rdname calculateSVA
+#' @export
+setGeneric("runSVA", function(x, ..., name = "SVA") standardGeneric("runSVA"), signature = "x")
+
+#' @rdname calculateSVA
+#' @export
+setMethod("runSVA", "ANY", function(x, ..., name = "SVA") {
+  fit <- calculateSVA(x, ...)
+  if (!is(x, "Annotated")) {
+    return(fit)
+  }
+  columns <- function(count) sprintf("%s%d", if (name == "SVA") "SV" else name, seq_len(count))
+  table <- SummarizedExperiment::colData(x)
+  earlier <- S4Vectors::metadata(x)[[name]]
+  table <- table[, !names(table) %in% columns(if (inherits(earlier, class(fit))) earlier$n.sv else 0L), drop = FALSE]
+  if (any(columns(fit$n.sv) %in% names(table))) {
+    .refuse("`colData(x)` already has columns such as '", columns(1L), "'. Choose another `name`.")
+  }
+  rows <- if (is(x, "MultiAssayExperiment")) match(rownames(table), rownames(fit$sv)) else seq_len(nrow(table))
+  for (index in seq_len(fit$n.sv)) {
+    table[[columns(index)[[index]]]] <- unname(fit$sv[rows, index])
+  }
+  SummarizedExperiment::colData(x) <- table
+  .with_result(x, fit, name)
+})
+
+#' @rdname calculateSVA
+#' @export
+setMethod("runSVA", "SingleCellExperiment", function(x, ..., name = "SVA") {
+  fit <- calculateSVA(x, ...)
+  SingleCellExperiment::reducedDim(x, name) <- fit$sv
+  .with_result(x, fit, name)
+})

@@ -1,0 +1,4 @@
+library(testthat)
+library(omicsbridge)
+
+test_check("omicsbridge")
