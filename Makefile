@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+export TORCH ?= torch==2.13.0
 RUN = scripts/in_env.sh $(VENV)
 
 .PHONY: demo test test-python lint bench
@@ -9,6 +10,7 @@ demo: ## SVA then CCA on the bundled data; needs no R
 	$(RUN) python vignettes/demo.py
 
 test: test-python ## set up Python and R, and run every test
+	$(RUN) scripts/check_r.sh
 
 test-python:
 	@scripts/setup_r.sh
@@ -16,11 +18,13 @@ test-python:
 	$(RUN) python -m pytest
 
 lint:
+	@scripts/setup_r.sh
 	@scripts/setup_python.sh $(PYTHON) $(VENV) lint
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
+	$(RUN) Rscript -e 'lints <- lintr::lint_dir("."); print(lints); quit(status = length(lints) > 0)'
 
 bench: ## time each workload beside the installed peers; WORKLOADS="cca-tall sva-fit" picks some
 	@scripts/setup_r.sh

@@ -16,8 +16,8 @@ import omicsbridge as ob
 from omicsbridge._linalg.slabs import map_slabs
 from omicsbridge._linalg.view import View
 
+from .cca_workloads import cells
 from .measure import Measurement, in_new_process, timed_once
-from .workloads import cells
 
 CHUNK = 100_000
 

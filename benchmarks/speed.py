@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 
+from . import cca_workloads, sva_workloads
 from .measure import Measurement, best_of_several, in_new_process
-from .workloads import WORKLOADS
+
+WORKLOADS = cca_workloads.WORKLOADS | sva_workloads.WORKLOADS
 
 
 def _measure(name: str, contender: str) -> Measurement | str:

@@ -3,13 +3,17 @@
 set -euo pipefail
 python=$1 venv=$2 extra=${3:-}
 r_version=$(Rscript -e 'cat(format(getRversion()))' 2>/dev/null || true)
-stamp="$venv/.installed-$extra-$r_version"
+stamp="$venv/.installed-$extra-$r_version-${TORCH:-}"
 [ "$stamp" -nt pyproject.toml ] && exit 0
 
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11) and "omicsbridge needs Python 3.11 or newer: make PYTHON=python3.12")'
 [ -x "$venv/bin/pip" ] || "$python" -m venv "$venv"
 install() { "$venv/bin/python" -m pip install --quiet "$@"; }
 
+if [ -n "${TORCH:-}" ] && [[ "$extra" =~ test|bench ]]; then
+  echo "Installing $TORCH for deep CCA; it can be large, and TORCH= on make's command line leaves it out"
+  install "$TORCH"
+fi
 echo "Installing omicsbridge${extra:+[$extra]} and its dependencies into $venv"
 install --editable ".${extra:+[$extra]}"
 

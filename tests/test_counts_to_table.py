@@ -7,7 +7,7 @@ from scipy import sparse, stats
 
 import omicsbridge as ob
 from benchmarks.real_data import read_anndata, read_table
-from benchmarks.workloads import bladderbatch
+from benchmarks.sva_workloads import bladderbatch
 from omicsbridge.r._session import call_r, density_grid
 
 from .helpers import (

@@ -5,7 +5,7 @@ import pytest
 
 import omicsbridge as ob
 from benchmarks.real_data import read_anndata
-from benchmarks.workloads import bladderbatch
+from benchmarks.sva_workloads import bladderbatch
 from omicsbridge.r._session import density_grid
 
 from .helpers import (

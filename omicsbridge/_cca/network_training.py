@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _CHUNK_ENTRIES = 2**25
 _MOST_VALIDATION_ROWS = 5000
+_MOST_ROTATION_ROWS = 1500
 _LEAST_STEPS_PER_CHECK = 8
 _MOST_STEPS_PER_CHECK = 200
 _LEAST_GAIN = 2e-3
@@ -103,7 +104,7 @@ def train_networks(views: Sequence[View], ids: Array, n_outputs: int, settings: 
     most = min(_MOST_VALIDATION_ROWS, max(_CHUNK_ENTRIES // sum(view.shape[1] for view in views), 100), len(rows) - 3)
     n_checked = min(max(round(settings.validation * len(rows)), 3), most) if settings.validation and most >= 3 else 0
     batches = _Batches(views, rows[n_checked:], settings.batch_size, device, rng)
-    fitted = batches.load(rows[n_checked:][: max(most, 3)])
+    fitted = batches.load(rows[n_checked:][: max(min(most, _MOST_ROTATION_ROWS), 3)])
     checked = batches.load(rows[:n_checked]) if n_checked else fitted
     with _seeded(settings.rng, device, max(view.shape[1] for view in views) < 1000):
         networks = torch.nn.ModuleList(
@@ -129,7 +130,7 @@ def train_networks(views: Sequence[View], ids: Array, n_outputs: int, settings: 
 
 def _steps(networks: Any, optimiser: Any, batches: _Batches, epochs: int) -> Iterator[None]:
     """Pauses for a check after each epoch; less often if epochs are very short, and more often if very long."""
-    steps = 0
+    steps, parameters = 0, list(networks.parameters())
     for epoch in range(1, epochs + 1):
         for batch in batches:
             if steps == 0:
@@ -137,7 +138,7 @@ def _steps(networks: Any, optimiser: Any, batches: _Batches, epochs: int) -> Ite
             optimiser.zero_grad()
             loss = eckart_young_loss([network(part) for network, part in zip(networks, batch, strict=True)])
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(networks.parameters(), 5.0, foreach=True)
+            torch.nn.utils.clip_grad_norm_(parameters, 5.0, foreach=True)
             optimiser.step()
             if (steps := steps + 1) == _MOST_STEPS_PER_CHECK:
                 steps = 0

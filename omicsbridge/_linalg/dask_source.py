@@ -27,7 +27,7 @@ class DaskSource(Source):
         self.density = _ASSUMED_DENSITY if self.is_sparse else 1.0
         self.edges = [np.cumsum([0, *sizes]) for sizes in array.chunks]
         for layer in getattr(array.dask, "layers", {}).values():
-            _require_whole_files(getattr(layer, "task", None) or (list(layer.values()) if len(layer) == 1 else None))
+            _require_whole_files(getattr(layer, "indices", None) or (list(layer.values()) if len(layer) == 1 else None))
         self.chunks = array.to_delayed()
 
     @property

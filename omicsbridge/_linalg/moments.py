@@ -82,7 +82,7 @@ def _slab_products(n_labels: int, is_dense: Array, mixtures: Array | None, *argu
             dense[:, 0], dense[:, 1:at] = 1, covariates[rows]
             for tile in (slab.along(0, rows) for slab in slabs):
                 if tile.center is None:
-                    kept_sparse.append(sparse.csr_array(tile.values()))
+                    kept_sparse.append(tile.values().tocsr())
                 else:
                     tile.dense(out=dense[:, at : at + tile.shape[1]])
                     at += tile.shape[1]

@@ -20,12 +20,33 @@ def as_key(index: Index) -> slice | Array:
     return slice(index.start, index.stop) if isinstance(index, range) else index
 
 
+def _sharing(like: Any, span: slice | None = None) -> Any:
+    """A CSR or CSC array on `like`'s own memory, or on a run of its compressed axis.
+
+    SciPy's constructor and slicing would copy the entries, and widen the indices to the pointers' type.
+    """
+    by_column = like.format == "csc"
+    indptr = like.indptr if span is None else like.indptr[span.start : span.stop + 1]
+    shape = (like.shape[0], len(indptr) - 1) if by_column else (len(indptr) - 1, like.shape[1])
+    out = (sparse.csc_array if by_column else sparse.csr_array)(shape, dtype=like.dtype)
+    first, last = indptr[0], indptr[-1]
+    index_type = like.indices.dtype if last - first < 2**31 else np.int64
+    out.data, out.indices = like.data[first:last], like.indices[first:last].astype(index_type, copy=False)
+    out.indptr = (indptr - first).astype(index_type)
+    if getattr(like, "_has_canonical_format", False):
+        out.has_canonical_format = True
+    return out
+
+
 def select(block: Block, rows: Index, cols: Index) -> Block:
     """Subset an in-memory block, slicing before gathering as slices cost nothing."""
     picks = [(axis, index) for axis, index in enumerate((rows, cols)) if not _is_all(index, block.shape[axis])]
     if sparse.issparse(block):
         for axis, index in picks if block.format == "csr" else picks[::-1]:
-            block = block[:, as_key(index)] if axis else block[as_key(index), :]
+            if isinstance(index, range) and axis == (block.format == "csc"):
+                block = _sharing(block, slice(index.start, index.stop))
+            else:
+                block = block[:, as_key(index)] if axis else block[as_key(index), :]
         return block
     for axis, index in sorted(picks, key=lambda p: (not isinstance(p[1], range), len(p[1]) / block.shape[p[0]])):
         if axis and not isinstance(index, range) and block.flags.c_contiguous:
@@ -96,7 +117,7 @@ class SparseSource(MemorySource):
     multiplies = True
 
     def __init__(self, data: Any) -> None:
-        matrix = sparse.csc_array(data) if data.format == "csc" else sparse.csr_array(data)
+        matrix = _sharing(data if data.format in ("csr", "csc") else data.tocsr())
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from .._linalg.threads import thread_split
 from .._linalg.types import Array
 from .expression import Projection
 
@@ -19,7 +20,8 @@ class FTest:
 
     @property
     def pvalues(self) -> Array:
-        return special.fdtrc(self.df1, self.df2, self.statistic)
+        parts = thread_split(lambda part: special.fdtrc(self.df1, self.df2, self.statistic[part]), len(self.statistic))
+        return np.concatenate(parts)
 
 
 def f_test(projection: Projection, full: Array, null: Array) -> FTest:
@@ -35,3 +37,11 @@ def f_test(projection: Projection, full: Array, null: Array) -> FTest:
     explained, residual = projection.squares_between(null, full), projection.residual_squares(full)
     statistic = np.divide(explained * (df2 / df1), residual, out=np.full(len(residual), np.inf), where=residual > 0)
     return FTest(statistic, df1, df2)
+
+
+def qvalues(pvalues: Array) -> Array:
+    """Benjamini-Hochberg, past any NaN. Importing scipy.stats for this would take longer than the whole test."""
+    falling = np.argsort(pvalues)[: np.count_nonzero(~np.isnan(pvalues))][::-1]
+    adjusted = np.full(len(pvalues), np.nan)
+    adjusted[falling] = np.minimum.accumulate(pvalues[falling] * len(falling) / np.arange(len(falling), 0, -1))
+    return adjusted

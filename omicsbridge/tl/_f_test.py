@@ -93,7 +93,7 @@ def f_test(
     shown = np.flatnonzero(full.outside(design_basis(null.matrix)))
     effects = projection.coefficients(np.hstack([full.matrix, factors]))[:, shown]
     pvalues = np.where(tested, test.pvalues, np.nan)
-    values = np.column_stack([effects, np.where(tested, test.statistic, np.nan), pvalues, _qvalues(pvalues)])
+    values = np.column_stack([effects, np.where(tested, test.statistic, np.nan), pvalues, ftest.qvalues(pvalues)])
     features = Features.of(read.screened.assay)
     columns = [
         *(f"{name}_effect" if name in _STATISTICS else name for name in np.array(full.columns)[shown].tolist()),
@@ -106,11 +106,3 @@ def f_test(
 
 
 _STATISTICS = ("F", "pvalue", "qvalue")
-
-
-def _qvalues(pvalues: Any) -> Any:
-    from scipy.stats import false_discovery_control
-
-    qvalues, known = pvalues.copy(), ~np.isnan(pvalues)
-    qvalues[known] = false_discovery_control(pvalues[known])
-    return qvalues

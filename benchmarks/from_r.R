@@ -1,0 +1,58 @@
+# Each call from R beside the same call made inside the same Python. The R package must be installed.
+suppressPackageStartupMessages(library(omicsbridge))
+set.seed(1)
+invisible(suppressMessages(checkOmicsbridge()))
+reticulate::py_run_string("import time, warnings, omicsbridge as ob; warnings.simplefilter('ignore')")
+python <- reticulate::import_main(convert = FALSE)
+
+seconds <- function(call, times = 7) {
+  min(replicate(times, {
+    started <- Sys.time()
+    suppressWarnings(call())
+    as.numeric(Sys.time() - started, units = "secs")
+  }))
+}
+
+compare <- function(label, in_r, in_python, x, y) {
+  python$x <- x
+  python$y <- y
+  ours <- seconds(in_r)
+  alone <- seconds(function() reticulate::py_run_string(paste("_ =", in_python), convert = FALSE))
+  cat(sprintf("| %s | %.3f | %.3f | %.3f |\n", label, ours, alone, 1.2 * alone + 0.02))
+  invisible(ours)
+}
+
+view <- function(p, shared) {
+  values <- matrix(rnorm(p * length(shared)), p) + outer(rnorm(p), shared)
+  structure(values, dimnames = list(paste0("f", seq_len(p)), paste0("s", seq_along(shared))))
+}
+
+cat("| call | from R | in Python | allowed |\n|---|---|---|---|\n")
+shapes <- list(tiny = c(60, 20, 8), wide = c(200, 20000, 5000), tall = c(50000, 500, 200), sparse = c(50000, 1000, 50))
+for (name in names(shapes)) {
+  shared <- rnorm(shapes[[name]][[1]])
+  views <- list(x = view(shapes[[name]][[2]], shared), y = view(shapes[[name]][[3]], shared))
+  if (name == "sparse") views$x <- Matrix::Matrix(pmax(views$x - 2, 0), sparse = TRUE)
+  compare(
+    paste("calculateCCA,", name), function() calculateCCA(views, ncomponents = 5),
+    "ob.tl.cca([x.T, y.T], n_comps=5)", views$x, views$y
+  )
+  if (name == "wide") {
+    compare(
+      "calculateCCA, wide, sparse method", function() calculateCCA(views, method = "sparse", ncomponents = 1),
+      "ob.tl.sparse_cca([x.T, y.T], n_comps=1)", views$x, views$y
+    )
+  }
+}
+
+data("bladderdata", package = "bladderbatch")
+dat <- Biobase::exprs(bladderEset)
+mod <- model.matrix(~cancer, Biobase::pData(bladderEset))
+compare("calculateSVA, bladderbatch", function() calculateSVA(dat, mod), "ob.tl.sva(x.T, y)", dat, mod)
+ours <- compare(
+  "sva, bladderbatch", function() sva(dat, mod),
+  "ob.tl.sva(x.T, y, n_sv=ob.tl.num_sv(x.T, y, n_perms=20, alpha=3 / 21), method='irw')", dat, mod
+)
+invisible(loadNamespace("sva"))
+theirs <- seconds(function() utils::capture.output(sva::sva(dat, mod)), 2)
+cat(sprintf("\nsva::sva takes %.1f s on bladderbatch, %.0f times as long.\n", theirs, theirs / ours))

@@ -1,0 +1,148 @@
+"""Every public function through each interface, on a tiny input and a large, awkward one; and first calls."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+import omicsbridge as ob
+from omicsbridge.datasets._bundled import as_mudata
+
+from .cca_workloads import linked_views
+
+
+def seconds(call: Callable[[], Any]) -> float:
+    times = []
+    while len(times) < 5 and (sum(times) < 1 or not times):
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def containers(large: bool) -> tuple[dict[str, tuple[Any, dict[str, Any]]], AnnData]:
+    """Large is float32 CSC, masked, with 30 covariates and 50 components; in the MuData the views overlap in part."""
+    n, widths, n_covariates = (12_000, (1500, 120), 30) if large else (60, (20, 8), 1)
+    x, y = linked_views(n, widths, 5, share=0.3)
+    x = sparse.csc_matrix(np.maximum(x - 1, 0).astype(np.float32)) if large else x - x.min()
+    obs = (
+        pd.DataFrame(np.random.default_rng(0).standard_normal((n, n_covariates)))
+        .add_prefix("c")
+        .add_prefix("cell", axis=0)
+    )
+    names, mask = list(obs), np.arange(widths[0]) % 3 > 0
+    adata = AnnData(x, obs.assign(group=np.arange(n) % 2), obsm={"protein": y})
+    protein = AnnData(y, obs[[]])[np.random.default_rng(1).permutation(n)[: n - n // 10]].copy()
+    shared = {"n_comps": 50 if large else 2, "mask_var": [mask, None]}
+    return {
+        "arrays": ([x, y], {"covariates": obs.to_numpy(), **shared}),
+        "AnnData": (adata, {"views": ["X", "protein"], "covariates": names, **shared}),
+        "MuData": (as_mudata({"rna": adata.copy(), "protein": protein}), {"covariates": names, **shared}),
+    }, adata
+
+
+def cca_calls(data: Any, options: dict[str, Any]) -> dict[str, Callable[[], Any]]:
+    few = {**options, "n_comps": 2}
+    fit, selecting = ob.tl.cca(data, **options), ob.tl.sparse_cca(data, **few)
+    given = options["covariates"] if isinstance(data, list) else None
+    calls = {
+        name: partial(getattr(ob.tl, name), data, **options) for name in ("cca", "group_cca", "sparse_cca", "tune_cca")
+    }
+    calls |= {
+        f"{name}, no folds": partial(getattr(ob.tl, name), data, cv=None, **few)
+        for name in ("group_sparse_cca", "kernel_cca", "deep_cca", "probabilistic_cca")
+    }
+    return calls | {
+        "transform": lambda: fit.transform(data, given),
+        "predict": lambda: fit.predict(data, fit.views[1], given),
+        "cca_test": lambda: ob.tl.cca_test(data, fit),
+        "cca_stability, 20": lambda: ob.tl.cca_stability(data, selecting, n_resamples=20),
+        "cca_bootstrap, 20": lambda: ob.tl.cca_bootstrap(data, fit, n_resamples=20),
+        "top_features": lambda: ob.get.top_features(fit),
+    }
+
+
+def sva_calls(data: Any, design: Any, null: Any) -> dict[str, Callable[[], Any]]:
+    fit = ob.tl.svaseq(data, design, null, n_sv=5)
+    return {
+        "num_sv": lambda: ob.tl.num_sv(data, design),
+        "sva, 5 given": lambda: ob.tl.sva(data, design, null, n_sv=5, inplace=False),
+        "svaseq, 5 given": lambda: ob.tl.svaseq(data, design, null, n_sv=5),
+        "f_test": lambda: ob.tl.f_test(data, design, null, sv=fit),
+        "remove_sv": lambda: ob.pp.remove_sv(data, fit),
+        "correct": lambda: fit.correct(data),
+    }
+
+
+def python_table() -> None:
+    columns = {}
+    for size in ("tiny", "large"):
+        inputs, adata = containers(size == "large")
+        known = list(adata.obs.columns[:-1])
+        designs = {"arrays": (adata.X, adata.obs.to_numpy(), adata.obs[known].to_numpy())}
+        designs["AnnData"] = (adata, "~ group + " + " + ".join(known), known)
+        for interface, (data, options) in inputs.items():
+            calls = cca_calls(data, options) | (sva_calls(*designs[interface]) if interface in designs else {})
+            columns[f"{size} {interface}"] = {name: f"{seconds(call):.2g}" for name, call in calls.items()}
+    table = pd.DataFrame(columns).fillna("")
+    print("| seconds | " + " | ".join(table) + " |\n" + "|---" * (table.shape[1] + 1) + "|")
+    print("\n".join(f"| {name} | {' | '.join(row)} |" for name, row in table.iterrows()))
+
+
+FIRST_CALLS = {
+    "cca": "ob.tl.cca([x[:, :9], x[:, 9:20]])",
+    "sparse_cca": "ob.tl.sparse_cca([x[:, :90], x[:, 90:200]], n_comps=1)",
+    "sva with count": "ob.tl.sva(x, np.arange(40) % 2)",
+    "sva with count and formula, then f_test": "ob.tl.sva(a, '~ g'); ob.tl.f_test(a, '~ g')",
+}
+
+
+def first_calls() -> None:
+    print("| beyond importing anndata | very first | later processes |\n|---|---|---|")
+    for name, call in FIRST_CALLS.items():
+        code = f"""import time, anndata, numpy as np
+x = np.random.default_rng(0).standard_normal((40, 500)); x += x[:, :1]
+a = anndata.AnnData(x); a.obs['g'] = np.arange(40) % 2
+started = time.perf_counter()
+import omicsbridge as ob
+{call}
+print(time.perf_counter() - started)"""
+        with tempfile.TemporaryDirectory() as cache:
+            run = partial(
+                subprocess.check_output, [sys.executable, "-c", code], env={**os.environ, "NUMBA_CACHE_DIR": cache}
+            )
+            print(f"| {name} | {float(run()):.2f} | {min(float(run()) for _ in range(3)):.2f} |", flush=True)
+
+
+def from_r() -> None:
+    subprocess.run(["Rscript", Path(__file__).with_name("from_r.R")], check=True)
+
+
+PARTS = {part.__name__: part for part in (python_table, first_calls, from_r)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
+    warnings.simplefilter("ignore")
+    for name in parser.parse_args().parts:
+        PARTS[name]()
+        print(flush=True)
+
+
+if __name__ == "__main__":
+    main()
