@@ -81,7 +81,8 @@ plot.omicsbridge_cca <- function(x, type = c("correlations", "variates", "loadin
     correlations = .draw(
       graphics::barplot, list(...),
       height = rbind(training = x$correlations, "held out" = x$heldout_correlations), beside = TRUE,
-      names.arg = colnames(x$embedding), ylab = "Correlation", ylim = range(0, 1.2, x$heldout_correlations, na.rm = TRUE),
+      names.arg = colnames(x$embedding), ylab = "Correlation",
+      ylim = range(0, 1.2, x$heldout_correlations, na.rm = TRUE),
       legend.text = TRUE, args.legend = list(x = "top", horiz = TRUE, bty = "n")
     ),
     variates = {

@@ -109,9 +109,9 @@ setMethod("runCCA", "SingleCellExperiment", function(x, ..., name = "CCA") {
   fit <- .call_engine("fit_cca", arguments, .cca_terms)
   for (part in c("scores", "weights", "coefficients", "loadings")) {
     axis <- if (part == "scores") "samples" else "features"
-    fit[[part]] <- Map(function(values, view) .named(values, encoded[[view]][[axis]], "CC"), fit[[part]], names(fit[[part]]))
+    fit[[part]] <- Map(.named, fit[[part]], lapply(encoded[names(fit[[part]])], `[[`, axis), MoreArgs = list("CC"))
   }
-  fit$embedding <- .named(fit$embedding, fit$samples %||% unlist(lapply(encoded, `[[`, "samples")[1], use.names = FALSE), "CC")
+  fit$embedding <- .named(fit$embedding, fit$samples %||% encoded[[1]]$samples, "CC")
   fit$samples <- NULL
   fit$read_with <- list(assay.type = study$assays, covariates = .reusable(covariates, study))
   structure(fit, class = "omicsbridge_cca")

@@ -58,7 +58,8 @@ setMethod(".as_study", "ANY", function(x, views, assay.type) {
 
 setMethod(".as_study", "SummarizedExperiment", function(x, views, assay.type) {
   members <- c(list(main = x), .assays_as_members(x))
-  study <- .study_of_members(members[nzchar(names(members))], views %||% SummarizedExperiment::assayNames(x), assay.type)
+  views <- views %||% SummarizedExperiment::assayNames(x)
+  study <- .study_of_members(members[nzchar(names(members))], views, assay.type)
   study$samples <- .plain_frame(SummarizedExperiment::colData(x))
   study
 })
@@ -138,14 +139,17 @@ setMethod(".as_study", "MultiAssayExperiment", function(x, views, assay.type) {
     return(NULL)
   }
   rows <- .feature_column(study, view, rows)
-  mask <- stats::setNames(logical(NROW(study$views[[view]])), rownames(study$views[[view]]))
-  if (is.character(rows) && !all(rows %in% names(mask))) {
-    .not_found(setdiff(rows, names(mask))[[1]], paste0("feature of '", view, "'"), names(mask))
+  features <- rownames(study$views[[view]])
+  count <- NROW(study$views[[view]])
+  if (is.character(rows)) {
+    for (name in setdiff(rows, features)) .not_found(name, paste0("feature of '", view, "'"), features)
+    return(features %in% rows)
   }
-  if (anyNA(rows) || (is.logical(rows) && length(rows) != length(mask)) || (is.numeric(rows) && any(rows > length(mask)))) {
-    .refuse("`subset_row` does not fit the ", length(mask), " features of '", view, "'.")
+  fits <- if (is.logical(rows)) length(rows) == count else all(rows <= count)
+  if (anyNA(rows) || !fits) {
+    .refuse("`subset_row` does not fit the ", count, " features of '", view, "'.")
   }
-  unname(if (is.character(rows)) names(mask) %in% rows else replace(mask, rows, TRUE))
+  replace(logical(count), rows, TRUE)
 }
 
 .feature_column <- function(study, view, value) {

@@ -35,7 +35,8 @@ rcc <- function(X, Y, lambda1, lambda2) {
   fit <- .call_engine("rcc", arguments, c(shrinkage = "lambda"))
   rows <- list(
     xcoef = colnames(X), ycoef = colnames(Y), xscores = rownames(X), yscores = rownames(Y),
-    corr.X.xscores = colnames(X), corr.Y.xscores = colnames(Y), corr.X.yscores = colnames(X), corr.Y.yscores = colnames(Y)
+    corr.X.xscores = colnames(X), corr.Y.xscores = colnames(Y),
+    corr.X.yscores = colnames(X), corr.Y.yscores = colnames(Y)
   )
   parts <- Map(`rownames<-`, fit[names(rows)], rows)
   list(cor = as.vector(fit$cor), names = labels, xcoef = parts$xcoef, ycoef = parts$ycoef, scores = parts[-c(1L, 2L)])

@@ -8,18 +8,22 @@
     x <- Biobase::exprs(x)
   }
   if (is.data.frame(x)) {
-    text <- !vapply(x, function(column) is.numeric(column) || is.logical(column), logical(1))
-    if (any(text)) {
-      .refuse("`", argument, "` must be numeric, and its column '", names(x)[text][[1]], "' is not.")
+    for (name in names(Filter(Negate(.is_number), x))) {
+      .refuse("`", argument, "` must be numeric, and its column '", name, "' is not.")
     }
-  }
-  if (is.null(x) || is.factor(x) || (is.list(x) && !is.data.frame(x))) {
+  } else if (is.null(x) || is.factor(x) || is.list(x)) {
     .refuse("`", argument, "` must be a numeric matrix, not ", class(x)[[1]], ".")
   }
-  x <- as.matrix(x)
-  if (!is.numeric(x) && !is.logical(x)) {
-    words <- is.na(utils::type.convert(x, as.is = TRUE)) | !grepl("^[-+0-9.eE ]+$", x)
-    at <- arrayInd(which.max(words & !is.na(x)), dim(x))
+  .as_double(as.matrix(x), argument)
+}
+
+.is_number <- function(values) {
+  is.numeric(values) || is.logical(values)
+}
+
+.as_double <- function(x, argument) {
+  if (!.is_number(x)) {
+    at <- arrayInd(which.max(!grepl("^[-+0-9.eE ]+$", x) & !is.na(x)), dim(x))
     .refuse("`", argument, "` must be numeric, and holds '", x[at], "' in row ", at[[1]], ", column ", at[[2]], ".")
   }
   if (!is.double(x)) {
@@ -35,7 +39,9 @@
   if (one_feature) {
     x <- t(x)
   }
-  list(omicsbridge_type = "assay", values = x, samples = .plain_names(colnames(x)), features = .plain_names(rownames(x)))
+  list(
+    omicsbridge_type = "assay", values = x, samples = .plain_names(colnames(x)), features = .plain_names(rownames(x))
+  )
 }
 
 .plain_names <- function(names) {
@@ -70,9 +76,13 @@
   if (is.list(value) || is(value, "List")) {
     return(lapply(as.list(value), .encode_setting))
   }
-  if (is.null(value) || length(dim(value)) == 2L) {
-    return(if (is.character(value)) unname(split(value, row(value))) else if (!is.null(value)) value + 0)
+  if (is.matrix(value)) {
+    return(if (is.character(value)) unname(split(value, row(value))) else value + 0)
   }
+  if (!is.null(value)) .encode_vector(value)
+}
+
+.encode_vector <- function(value) {
   if (length(value) == 1L && is.null(names(value))) {
     return(if (is.na(value)) NaN else as.vector(value))
   }

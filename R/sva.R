@@ -82,8 +82,8 @@ setMethod("calculateSVA", "ANY", function(x, design, null_design = NULL, n.sv = 
   if (is.null(table)) {
     return(data.frame(row.names = seq_len(ncol(assay$values))))
   }
-  by_name <- length(assay$samples) && !identical(assay$samples, rownames(table)) && all(assay$samples %in% rownames(table))
-  if (by_name) table[match(assay$samples, rownames(table)), , drop = FALSE] else table
+  rows <- match(assay$samples, rownames(table))
+  if (length(rows) && !anyNA(rows) && !identical(assay$samples, rownames(table))) table[rows, , drop = FALSE] else table
 }
 
 #' @rdname calculateSVA

@@ -1,4 +1,4 @@
-"""Large inputs: time and memory from disk, growth with size, and workers. It writes up to 8 GB to a temporary folder."""
+"""Large inputs: time and memory from disk, growth with size, and workers. It writes 4 GB of temporary files."""
 
 from __future__ import annotations
 

@@ -126,7 +126,8 @@ def _sumcor(whitened: list[Array], k: int, objective: Objective) -> Directions:
 
     def starts(component: int, found: list[Array]) -> list[Array]:
         left = [without(done, part) for part, done in zip(candidates, found, strict=True)]
-        _, mixtures = top_eigen(sum(part.T @ part for part in left), n_starts)
+        stacked = np.vstack(left)
+        _, mixtures = top_eigen(stacked.T @ stacked, n_starts)
         return [unit_columns(part @ mixtures) for part in left]
 
     found = ascend_components(

@@ -48,7 +48,8 @@ def learn_groups(factor: Operator, sd: Array, seed: int) -> dict[str, Array]:
     points = standard.tdot(axes)[live]
     points *= reciprocal(column_norms(points.T))[:, None]
     rng, n_groups = np.random.default_rng(seed), round(np.sqrt(len(live)))
-    centres, distance = [], np.ones(len(live))
+    centres: list[Array] = []
+    distance = np.ones(len(live))
     while len(centres) < n_groups and distance.max() > 1e-9:
         # Of a few candidates drawn by distance, the one that brings the most features nearer (greedy k-means++).
         drawn = points[rng.choice(len(live), 8, p=distance / distance.sum())]

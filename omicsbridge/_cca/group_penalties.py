@@ -140,7 +140,7 @@ class Exclusive(GroupLasso):
             copies, bent, first = new, bent_new, first or size
             if size <= max(1e-3 * first, 1e-24 * (new @ new)):
                 break
-        return copies, float(np.sqrt(max(copies @ bent, 0)))
+        return copies, float(np.sqrt(np.abs(copies @ bent)))
 
 
 def _shrunk_product(factor: Operator, shrinkage: float, weights: Array) -> Array:

@@ -93,28 +93,26 @@ class GroupSparse(Method):
 def _group_tables(
     views: list[str], groups: list[Groups], penalties: list[list[GroupLasso]], weights: list[Array]
 ) -> dict[str, Any]:
-    ranking: dict[str, list[Any]] = {
-        name: [] for name in ("view", "component", "group", "size", "n_selected", "norm", "rank")
-    }
-    members: dict[str, list[Any]] = {"view": [], "group": [], "position": []}
+    """The named groups, ranked in each component; and their members, from which the fit can be repeated."""
+    ranking: list[tuple[Any, ...]] = []
+    members: list[tuple[Any, ...]] = []
     for index, (view, found) in enumerate(zip(views, groups, strict=True)):
-        n_named = len(found.names)
-        names, sizes = np.array(found.names, dtype=object), found.sizes[:n_named]
-        for column, values in zip(
-            members.values(), ([view] * sizes.sum(), names.repeat(sizes), found.members[: sizes.sum()]), strict=True
-        ):
-            column.extend(values)
+        named = slice(len(found.names))
+        names, sizes = np.array(found.names, dtype=object), found.sizes[named]
+        members += ((view, *pair) for pair in zip(names.repeat(sizes), found.members.tolist(), strict=False))
         for component, row in enumerate(penalties):
             copies = row[index].copies
-            copies = (
-                copies
-                * np.linalg.norm(weights[index][:, component])
-                / np.linalg.norm(np.bincount(found.members, copies))
+            scale = np.linalg.norm(weights[index][:, component]) / np.linalg.norm(np.bincount(found.members, copies))
+            norms, selected = found.norms(copies)[named] * scale, np.add.reduceat(copies != 0, found.edges[:-1])
+            ranking += (
+                (view, f"CC{component + 1}", names[at], sizes[at], selected[at], norms[at], rank)
+                for rank, at in enumerate(np.argsort(-norms, kind="stable"), 1)
             )
-            norms, selected = found.norms(copies)[:n_named], np.add.reduceat(copies != 0, found.edges[:-1])[:n_named]
-            order = np.argsort(-norms, kind="stable")
-            labels = [view] * n_named, [f"CC{component + 1}"] * n_named
-            columns = (*labels, names[order], sizes[order], selected[order], norms[order], range(1, n_named + 1))
-            for column, values in zip(ranking.values(), columns, strict=True):
-                column.extend(values)
-    return {"groups": ranking, "group_members": members}
+    return {
+        "groups": _columns(ranking, "view", "component", "group", "size", "n_selected", "norm", "rank"),
+        "group_members": _columns(members, "view", "group", "position"),
+    }
+
+
+def _columns(rows: list[tuple[Any, ...]], *names: str) -> dict[str, list[Any]]:
+    return {name: [row[at] for row in rows] for at, name in enumerate(names)}

@@ -152,7 +152,7 @@ class Kernel(Method):
     @classmethod
     def path(cls, candidates: Sequence[Self], training: Training, k: int) -> list[Solution]:
         """Candidates that differ only in shrinkage share their kernels."""
-        solutions = {}
+        solutions: dict[int, Solution] = {}
         for gamma in dict.fromkeys(candidate.gamma for candidate in candidates):
             alike = {place: candidate for place, candidate in enumerate(candidates) if candidate.gamma == gamma}
             space = next(iter(alike.values()))._feature_space(training)

@@ -50,7 +50,7 @@ class LatentEncoder(Encoder):
     def _encode_tile(self, tile: View) -> Array:
         observed = Observed.of(tile, self.live)
         scores = posterior([self], [observed]).means[:, : self.n_shared] @ self.rotation
-        return np.where(observed.seen.any(axis=1)[:, None], scores, np.nan)
+        return np.where(observed.seen.any(axis=1, keepdims=True), scores, np.nan)
 
     def encode(self, view: View) -> Array:
         return np.asarray(map_tiles(self._encode_tile, view, 0, self.rotation.shape[1]))

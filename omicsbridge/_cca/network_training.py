@@ -34,7 +34,7 @@ def eckart_young_loss(outputs: Sequence[Any]) -> Any:
     """Least at the canonical subspace (Chapman et al. 2024). It inverts nothing, so any batch gives a finite value."""
     centred = [(part - part.mean(dim=0)) / max(len(part) - 1, 1) ** 0.5 for part in outputs]
     pairs = [(first * second).sum() for first, second in combinations(centred, 2)]
-    within = sum(part.T @ part for part in centred) / len(centred)
+    within: Any = sum(part.T @ part for part in centred) / len(centred)
     return (within * within).sum() - 2 * sum(pairs) / len(pairs)
 
 
@@ -115,7 +115,8 @@ def train_networks(views: Sequence[View], ids: Array, n_outputs: int, settings: 
         optimiser = torch.optim.AdamW(
             networks.parameters(), settings.learning_rate, weight_decay=_WEIGHT_DECAY, fused=True
         )
-        history, best, to_beat, stalled = [], deepcopy(networks.state_dict()), -np.inf, 0
+        history: list[float] = []
+        best, to_beat, stalled = deepcopy(networks.state_dict()), -np.inf, 0
         for _ in progress(_steps(networks, optimiser, batches, settings.epochs), "Training"):
             score = _validation_score(networks, fitted, checked)
             if score > max(history, default=-np.inf):

@@ -14,6 +14,7 @@ from .._linalg.memory import require_memory
 from .._linalg.padded_source import is_in_memory
 from .._linalg.threads import even_slices, thread_map
 from .._linalg.types import Array
+from .._linalg.view import Operator
 from .._messages import progress
 from .closed_form import Objective
 from .cohort import Cohort
@@ -117,30 +118,35 @@ def _initial_models(training: Training, k: int, ranks: tuple[int, ...], unconstr
     scores = [part * reciprocal(column_norms(part)) for part in scores]
     mean = np.mean(scores, axis=0)
     correlation = np.clip((n_views * np.square(mean).sum(axis=0) - 1) / (n_views - 1), 1e-4, 1 - 1e-6)
-    rng, models = np.random.default_rng(0), []
+    models, to_likelihood = [], 1 - 1 / training.cohort.n  # the likelihood divides by n
     for factor, own, sd, rank in zip(problem.factors, scores, training.problem.sd, ranks, strict=True):
         live = np.flatnonzero(sd > 0)
-        spread = sd[live, None]
-        if unconstrained:
-            shared, standard = factor.tdot(own)[live] * np.sqrt(correlation), factor.dense()[:, live] / spread.T
-            values, vectors = np.linalg.eigh(standard.T @ standard - (shared / spread) @ (shared / spread).T)
-            level = max(values[0] / 2, _LEAST_NOISE)
-            private, noise = spread * vectors * np.sqrt(np.maximum(values - level, 0)), level * sd[live] ** 2
-        else:
-            basis, standard = orthonormal_basis(mean), factor.scaled(reciprocal(sd))
-            shared = factor.tdot(mean * reciprocal(column_norms(mean)))[live] * np.sqrt(correlation)
-            directions = np.zeros((len(sd), rank))
-            directions[live] = rng.standard_normal((len(live), rank))
-            for _ in range(4 if rank else 0):  # a few steps of subspace iteration on what the shared factors leave
-                directions = standard.tdot(np.linalg.qr(without(basis, standard.dot(directions)))[0])
-            private = spread * directions[live] * 0.8
-            noise = np.maximum(sd[live] ** 2 - np.square(np.hstack([shared, private])).sum(axis=1), 0.1 * sd[live] ** 2)
-        size, to_likelihood = shared.shape[1], 1 - 1 / training.cohort.n  # the likelihood divides by n
-        loadings = np.hstack([shared, private]) * np.sqrt(to_likelihood)
+        standard = factor.scaled(reciprocal(sd)).along(1, live)
+        shared = standard.tdot(own if unconstrained else mean * reciprocal(column_norms(mean))) * np.sqrt(correlation)
+        private, noise = (
+            _free_noise(standard, shared) if unconstrained else _structured_noise(standard, shared, mean, rank)
+        )
+        spread, size = sd[live] * np.sqrt(to_likelihood), shared.shape[1]
+        loadings = np.hstack([shared, private]) * spread[:, None]
         models.append(
-            LatentEncoder(live, np.zeros(len(live)), loadings, noise * to_likelihood, size, np.eye(size), len(sd))
+            LatentEncoder(live, np.zeros(len(live)), loadings, noise * spread**2, size, np.eye(size), len(sd))
         )
     return models
+
+
+def _free_noise(standard: Operator, shared: Array) -> tuple[Array, Array]:
+    """Private loadings and a diagonal that give exactly the covariance that the shared factors leave."""
+    values, vectors = np.linalg.eigh(standard.gram(1) - shared @ shared.T)
+    level = max(values[0] / 2, _LEAST_NOISE)
+    return vectors * np.sqrt(np.maximum(values - level, 0)), np.full(len(values), level)
+
+
+def _structured_noise(standard: Operator, shared: Array, scores: Array, rank: int) -> tuple[Array, Array]:
+    """A few steps of subspace iteration on what the shared factors leave."""
+    basis, private = orthonormal_basis(scores), np.random.default_rng(0).standard_normal((len(shared), rank))
+    for _ in range(4 if rank else 0):
+        private = 0.8 * standard.tdot(np.linalg.qr(without(basis, standard.dot(private)))[0])
+    return private, np.maximum(1 - np.square(np.hstack([shared, private])).sum(axis=1), 0.1)
 
 
 def _expectations(models: list[LatentEncoder], tiles: list[Observed]) -> tuple[float, list[list[Array]]]:

@@ -84,7 +84,7 @@ class Ridge(Method):
         cross, k = spectra[0].scores.T @ spectra[1].scores, min(k, *(len(s.variances) for s in spectra))
         if k == 0:
             return super().path(candidates, training, 1)
-        left, values, right = top_singular_of_each(cross, *gains, k)
+        left, values, right = top_singular_of_each(cross, gains[0], gains[1], k)
         weights = [
             s.coefficients(np.hstack(list(z * g[:, :, None])))
             for s, z, g in zip(spectra, (left, right), gains, strict=True)

@@ -44,7 +44,7 @@ class Axis:
         settings, value = list(getattr(method, self.setting)), self.values[position]
         for place, view in enumerate(self.views):
             settings[view] = value[place] if isinstance(value, tuple) else value
-        return replace(method, **{self.setting: tuple(settings)})  # type: ignore[arg-type]
+        return replace(method, **{self.setting: tuple(settings)})
 
 
 Point = tuple[int, ...]
@@ -87,7 +87,8 @@ class Tuned(Method):
         return method
 
     def fit(self, training: Training, k: int, *, start: Solution | None = None, rough: bool = False) -> Solution:
-        scorer, tried = _Scorer(self, training, min(k, self.n_scored)), {}
+        scorer = _Scorer(self, training, min(k, self.n_scored))
+        tried: dict[Point, tuple[float, float]] = {}
 
         def try_all(points: Sequence[Point]) -> Point:
             if new := [point for point in points if point not in tried]:

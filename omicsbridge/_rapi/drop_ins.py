@@ -22,7 +22,7 @@ from ..tl._prepare_sva import prepare
 
 def num_sv(data: Labelled, design: Design, method: str, n_top_features: int | None, n_perms: int, rng: int) -> int:
     n_perms = check_count("n_perms", n_perms)
-    options = {"method": method, "n_top_features": n_top_features, "n_perms": n_perms, "rng": rng}
+    options: dict[str, Any] = {"method": method, "n_top_features": n_top_features, "n_perms": n_perms, "rng": rng}
     return tl.num_sv(data, design, alpha=r_level(n_perms), **options).n_sv
 
 

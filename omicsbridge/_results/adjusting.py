@@ -44,7 +44,7 @@ def read_on_fit_scale(
             "For new samples, use its `transform` or `correct`."
         )
     pseudocount = result.params["pseudocount"] if layer == own_layer else None
-    fitted = ~np.isnan(result._design.matrix[rows]).any(axis=1)
+    fitted = ~np.isnan(result._design.matrix[rows, 0])
     screened = screen_matrix(study, counts=False, wanted=fitted)
     rows = rows[screened.rows]
     factors = None if pseudocount is None or result._size_factors is None else result._size_factors[rows]

@@ -78,7 +78,8 @@ def sv_associations(data: Any, sv: SVAResult | str | None = None) -> pd.DataFram
     at = match_names(obs.index, result.sv.index)
     if (at < 0).all():
         raise ValueError("The table and the surrogate variables have no sample name in common.")
-    obs, values, rows = obs[at >= 0], result.sv.to_numpy()[at[at >= 0]], []
+    obs, values = obs[at >= 0], result.sv.to_numpy()[at[at >= 0]]
+    rows: list[tuple[Any, ...]] = []
     for name, column in obs.items():
         column = column.astype("int64").where(column.notna()) if column.dtype.kind in "mM" else column
         known = column.replace([np.inf, -np.inf], np.nan).notna() if column.dtype.kind == "f" else column.notna()

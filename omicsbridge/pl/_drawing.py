@@ -111,7 +111,8 @@ def label_points(ax: Any, names: Sequence[Any], x: Array, y: Array) -> None:
     from matplotlib.patheffects import withStroke
 
     ax.figure.draw_without_rendering()
-    frame, taken = ax.get_window_extent().padded(12), []
+    frame = ax.get_window_extent().padded(12)
+    taken: list[Any] = []
     for name, place in zip(names, zip(x, y, strict=True), strict=True):
         outward = 3 if place[1] >= 0 else -3
         for dx, dy in ((3, outward), (-3, outward), (3, -outward), (-3, -outward)):

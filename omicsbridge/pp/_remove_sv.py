@@ -80,7 +80,7 @@ def remove_sv(
         listed = np.array([any(name in term for name in known.terms) for term in design.terms])
         design = design.select(~(repeated & (listed | result._in_null)) | (np.ptp(design.matrix, axis=0) == 0))
         unwanted = known.beside(unwanted)
-    model = design.select(design.matrix.any(axis=0)).beside(unwanted)
+    model = design.select(np.count_nonzero(design.matrix, axis=0)).beside(unwanted)
     require_independent("covariates", model)
     slopes = read.data.project(design_basis(model.matrix)).coefficients(model.matrix)[
         :, model.matrix.shape[1] - unwanted.matrix.shape[1] :

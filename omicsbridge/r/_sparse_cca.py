@@ -88,7 +88,7 @@ def _against_pair(twin: Twin) -> Validation:
 def _against_multi(twin: Twin, given: bool) -> Validation:
     fit, matrices, k = twin.fit, twin.matrices, twin.fit.n_comps
     starts = [np.linalg.svd(matrix, full_matrices=False)[2][:k].T for matrix in matrices]
-    options = {"sparsity": fit.params["sparsity"], "scale": False, "cv": None}
+    options: dict[str, Any] = {"sparsity": fit.params["sparsity"], "scale": False, "cv": None}
     stepped = sparse_cca(matrices, init=starts, n_comps=k, max_iter=2, **options)
     shared = {"views": matrices, "bounds": _bounds(twin) * (1 + 1e-12)}
     answer = call_r(_MULTI, starts=starts, k=k, n_iter=2, **shared)

@@ -104,7 +104,7 @@ def _changed() -> ValueError:
 
 
 def _own_settings(result: CCAResult) -> Mapping[str, Any]:
-    settings = {
+    settings: dict[str, Any] = {
         **result.params,
         "groups": None,
         "encoders": [getattr(m.encoder, "module", None) for m in result._fit.models],

@@ -79,9 +79,9 @@ def cca_stability(
     by_feature = [np.zeros((width, k)) for width in opened.cohort.widths]
     by_group = [np.zeros((len(named), k)) for named in members]
     for refit in _refits(opened, halves, count, groups, rng):
-        for model, features, sets, named in zip(refit.fit.models, by_feature, by_group, members, strict=True):
+        for model, chosen, sets, named in zip(refit.fit.models, by_feature, by_group, members, strict=True):
             selected = refit.aligned(model.matrix("coefficients"), k) != 0
-            features += selected
+            chosen += selected
             sets += np.array([selected[positions].any(axis=0) for positions in named.values()]).reshape(sets.shape)
     tables = []
     for features, chosen, named, sets in zip(result._features, by_feature, members, by_group, strict=True):

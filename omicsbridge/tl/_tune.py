@@ -21,7 +21,7 @@ from ._run_cca import run_cca
 from ._search import default_axes
 from ._sparse import group_sparse_cca, sparse_cca
 
-_TUNABLE = {
+_TUNABLE: dict[str, tuple[Any, tuple[str, ...]]] = {
     "cca": (cca, ("shrinkage",)),
     "group_cca": (group_cca, ("shrinkage",)),
     "sparse_cca": (sparse_cca, ("sparsity", "n_features")),
@@ -119,7 +119,7 @@ def _axes(setting: str, values: Any, names: list[str]) -> list[Axis]:
         )
 
     def axis(views: tuple[int, ...], listed: Any) -> Axis:
-        if isinstance(listed, str) or not np.iterable(listed) or not len(listed):
+        if isinstance(listed, str) or not np.iterable(listed) or not list(listed):
             raise ValueError(f"`grid` must list values for {setting!r}.")
         return Axis(setting, views, tuple(map(checked, listed)))
 

@@ -39,5 +39,6 @@ linked <- function(n = 150, widths = c(a = 8, b = 6), seed = 1) {
 in_new_r <- function(code, python = Sys.getenv("RETICULATE_PYTHON")) {
   settings <- c(paste0("RETICULATE_PYTHON=", python), paste0("R_LIBS=", paste(.libPaths(), collapse = ":")))
   command <- c("-e", shQuote(code))
-  paste(system2(file.path(R.home("bin"), "Rscript"), command, stdout = TRUE, stderr = TRUE, env = settings), collapse = "\n")
+  lines <- system2(file.path(R.home("bin"), "Rscript"), command, stdout = TRUE, stderr = TRUE, env = settings)
+  paste(lines, collapse = "\n")
 }

@@ -51,7 +51,8 @@ test_that("num.sv, f.pvalue and fsva agree", {
   fit <- silently(sva::sva(study$dat[, -new], study$mod[-new, ], n.sv = 2))
   for (method in c("fast", "exact")) {
     arguments <- list(study$dat[, -new], study$mod[-new, ], fit, study$dat[, new], method)
-    expect_equal(do.call(fsva, arguments), do.call(sva::fsva, arguments), ignore_attr = c("scaled:center", "scaled:scale"))
+    theirs <- do.call(sva::fsva, arguments)
+    expect_equal(do.call(fsva, arguments), theirs, ignore_attr = c("scaled:center", "scaled:scale"))
   }
 })
 

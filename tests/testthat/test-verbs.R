@@ -64,7 +64,8 @@ test_that("tuning, tests and resampling work from R", {
 
 test_that("covariates are formulas, columns, reduced dimensions or values, and are found again", {
   table <- data.frame(batch = factor(rep(c("x", "y", "z"), 50), c("x", "y", "z", "unused")), age = sqrt(1:150))
-  cells <- SingleCellExperiment::SingleCellExperiment(views$a, colData = table, reducedDims = list(A = cbind(table$age)))
+  cells <- SingleCellExperiment::SingleCellExperiment(views$a, colData = table)
+  SingleCellExperiment::reducedDim(cells, "A") <- cbind(table$age)
   SingleCellExperiment::altExp(cells, "b") <- SummarizedExperiment::SummarizedExperiment(views$b)
   adjusted <- lapply(views, function(view) resid(lm(t(view) ~ batch + age, table)))
   for (covariates in list(~ batch + scale(age), c("batch", "A"), table, model.matrix(~ batch + age, table))) {
@@ -100,7 +101,8 @@ test_that("results survive saveRDS, and print, summarise and plot", {
   saveRDS(list(fits, views, study$dat), path <- tempfile())
   output <- in_new_r(sprintf(
     "library(omicsbridge); x <- readRDS('%s'); print(x[[1]]); cat('started:', reticulate::py_available(), '\n')
-    cat(all.equal(predict(x[[1]][[1]], x[[2]]), x[[1]][[1]]$scores), all.equal(predict(x[[1]][[2]], x[[3]]), x[[1]][[2]]$sv))",
+    cat(all.equal(predict(x[[1]][[1]], x[[2]]), x[[1]][[1]]$scores),
+      all.equal(predict(x[[1]][[2]], x[[3]]), x[[1]][[2]]$sv))",
     path
   ))
   expect_match(output, "heldout|correlation.*2 surrogate variables.*started: FALSE.*TRUE TRUE")
