@@ -27,6 +27,9 @@ predict.omicsbridge_cca <- function(object, newdata, target = NULL, covariates =
     return(object$scores)
   }
   study <- .fitted_views(object, newdata)
+  for (name in if (is.null(covariates)) setdiff(all.vars(object$read_with$covariates), names(study$samples))) {
+    .refuse("`newdata` lacks the covariate '", name, "'. Add it, or pass `covariates`.")
+  }
   table <- .sample_table(study, covariates %||% object$read_with$covariates, "covariates")
   several_features <- vapply(object$loadings[names(study$views)], nrow, integer(1)) > 1L
   views <- .encode_views(study, lone_sample = several_features)

@@ -72,9 +72,16 @@ setMethod("runCCA", "ANY", function(x, ..., name = "CCA") {
 #' @export
 setMethod("runCCA", "SingleCellExperiment", function(x, ..., name = "CCA") {
   fit <- calculateCCA(x, ...)
-  SingleCellExperiment::reducedDim(x, name) <- fit$embedding
-  .with_result(x, fit, name)
+  .with_reduced_dim(x, fit, fit$embedding, name)
 })
+
+.with_reduced_dim <- function(x, fit, values, name) {
+  if (name %in% SingleCellExperiment::reducedDimNames(x) && is.null(S4Vectors::metadata(x)[[name]])) {
+    .refuse("`reducedDim(x, '", name, "')` already holds something else. Choose another `name`.")
+  }
+  SingleCellExperiment::reducedDim(x, name) <- values
+  .with_result(x, fit, name)
+}
 
 .with_result <- function(x, fit, name) {
   if (!is(x, "Annotated")) {
@@ -119,7 +126,7 @@ setMethod("runCCA", "SingleCellExperiment", function(x, ..., name = "CCA") {
 
 # How to find the covariates in new data, where they were not given as values.
 .reusable <- function(covariates, study) {
-  if (inherits(covariates, "formula")) {
+  if (inherits(covariates, "formula") && all(all.vars(covariates) %in% names(study$samples))) {
     frame <- .model_frame(covariates, study$samples, "covariates")
     terms <- stats::terms(frame)
     environment(terms) <- topenv(environment(covariates))

@@ -7,6 +7,9 @@
 
 .plain_frame <- function(table) {
   atomic <- vapply(table, function(column) is.atomic(column) || is(column, "Rle"), logical(1))
+  if (anyDuplicated(rownames(table))) {
+    rownames(table) <- NULL # repeated names would be made unique; such a table goes by position
+  }
   as.data.frame(table[, atomic, drop = FALSE], optional = TRUE)
 }
 
@@ -14,11 +17,14 @@
   if (!is.null(names(setting))) {
     return(if (view %in% names(setting)) setting[[view]])
   }
-  if (length(setting) > 1L) setting[[match(view, views)]] else setting
+  if (length(setting) > 1L) setting[[match(view, views)]] else if (length(setting)) setting
 }
 
 .assay_name <- function(x, wanted) {
   known <- SummarizedExperiment::assayNames(x)
+  if (inherits(wanted, "AsIs")) { # only a preference
+    wanted <- if (wanted %in% known) as.character(wanted)
+  }
   if (is.character(wanted) && !wanted %in% known) {
     .not_found(wanted, "assay", known)
   }
@@ -32,6 +38,9 @@
     .refuse("The views need distinct names, or none at all.")
   }
   views <- as.character(views %||% names(members))
+  for (view in if (!is.list(assay.type)) setdiff(names(assay.type), names(members))) {
+    .not_found(view, "view (in `assay.type`)", views)
+  }
   study <- .study(list())
   for (view in views) {
     member <- members[[view]] %||% .not_found(view, "view", names(members))
@@ -40,6 +49,9 @@
       study$features[[view]] <- .plain_frame(SummarizedExperiment::rowData(member))
       study$samples <- study$samples %||% .plain_frame(SummarizedExperiment::colData(member))
       member <- SummarizedExperiment::assay(member, study$assays[[view]])
+    }
+    if (is(member, "ExpressionSet")) {
+      study$samples <- study$samples %||% Biobase::pData(member)
     }
     study$views[[view]] <- member
   }
@@ -94,9 +106,18 @@ setMethod(".as_study", "MultiAssayExperiment", function(x, views, assay.type) {
 
 # A formula, names of sample columns or reduced dimensions, or the values themselves, as a data frame.
 .sample_table <- function(study, value, argument) {
-  if (is.null(value)) {
+  table <- if (!is.null(value)) .as_sample_table(study, value, argument)
+  if (!length(table)) {
     return(NULL)
   }
+  numbers <- as.character(seq_len(nrow(table)))
+  if (identical(rownames(table), numbers) && !any(numbers %in% unlist(lapply(study$views, colnames)))) {
+    rownames(table) <- NULL
+  }
+  table
+}
+
+.as_sample_table <- function(study, value, argument) {
   if (inherits(value, "formula")) {
     return(.covariate_frame(.model_frame(value, study$samples, argument)))
   }
@@ -110,6 +131,9 @@ setMethod(".as_study", "MultiAssayExperiment", function(x, views, assay.type) {
 .covariate_frame <- function(frame) {
   if (any(attr(stats::terms(frame), "order") > 1L)) {
     .refuse("`covariates` takes no interaction in a formula. Use interaction(a, b) or I(a * b), or pass a matrix.")
+  }
+  if (!length(labels(stats::terms(frame)))) {
+    return(NULL)
   }
   used <- frame[rowSums(attr(stats::terms(frame), "factors")) > 0]
   table <- data.frame(lapply(used, function(x) if (is.matrix(x)) array(x, dim(x)) else x), check.names = FALSE)
@@ -139,6 +163,7 @@ setMethod(".as_study", "MultiAssayExperiment", function(x, views, assay.type) {
     return(NULL)
   }
   rows <- .feature_column(study, view, rows)
+  rows <- if (is.factor(rows)) as.character(rows) else rows
   features <- rownames(study$views[[view]])
   count <- NROW(study$views[[view]])
   if (is.character(rows)) {

@@ -101,6 +101,9 @@ f.pvalue <- function(dat, mod, mod0) {
 #' @export
 fsva <- function(dbdat, mod, sv, newdat = NULL, method = c("fast", "exact")) {
   data <- .encode_assay(dbdat, "dbdat")
+  if (length(sv$sv) != ncol(data$values) * sv$n.sv && sv$n.sv > 0) {
+    .refuse("`sv` was not estimated on the ", ncol(data$values), " samples of `dbdat`.")
+  }
   new <- if (!is.null(newdat)) .encode_assay(newdat, "newdat", lone_sample = TRUE)
   arguments <- list(
     data = data, design = .encode_design(mod, NULL, "mod"), new = new, exact = match.arg(method) == "exact",

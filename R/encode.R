@@ -49,6 +49,9 @@
 }
 
 .encode_column <- function(column) {
+  if (inherits(column, c("Date", "POSIXt", "difftime"))) {
+    .refuse("A column holds dates or times. Convert it with as.numeric() or factor().")
+  }
   if (is.numeric(column) || (is.logical(column) && anyNA(column))) {
     return(array(as.double(column)))
   }
@@ -65,7 +68,7 @@
   }
   list(
     omicsbridge_type = "table", columns = unname(lapply(table, .encode_column)), names = as.list(names(table)),
-    samples = if (!identical(rownames(table), as.character(seq_len(nrow(table))))) rownames(table)
+    samples = if (.row_names_info(table) > 0L) rownames(table)
   )
 }
 

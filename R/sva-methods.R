@@ -23,11 +23,13 @@
 #' @export
 predict.omicsbridge_sva <- function(object, newdata, type = c("sv", "corrected"), ...) {
   corrected <- match.arg(type) == "corrected"
-  if (missing(newdata) && !corrected) {
-    return(object$sv)
+  if (missing(newdata)) {
+    return(if (corrected) .refuse("Corrected values need `newdata`; pass the fitted data for theirs.") else object$sv)
   }
-  view <- object$read_with$view
-  study <- .one_view(newdata, if (.has_view(newdata, view)) view, object$read_with$assay.type[[view]])
+  one_matrix <- !is.null(dim(newdata)) && !is(newdata, "SingleCellExperiment") || is.atomic(newdata)
+  view <- if (!one_matrix || .has_view(newdata, object$read_with$view)) object$read_with$view
+  on_counts <- if (!is.null(object$params$pseudocount)) I("counts")
+  study <- .one_view(newdata, view, object$read_with$assay.type[[object$read_with$view]] %||% on_counts)
   assay <- .encode_assay(study$views[[1]], "newdata", lone_sample = TRUE)
   answer <- .call_engine("apply_sva", list(model = object$model, data = assay, corrected = corrected), .sva_terms)
   if (corrected) .with_names(answer) else .named(answer, assay$samples, "SV")

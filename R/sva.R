@@ -17,7 +17,7 @@
 #' @param counts Whether `x` holds counts, to be divided by size factors and logged. By default, whether the assay is
 #'   named `"counts"`.
 #' @param view The experiment or list element to use, where there are several.
-#' @param assay.type The assay to use. By default `"logcounts"`, or else the first.
+#' @param assay.type The assay to use. By default `"counts"` if `counts` is true, else `"logcounts"`, else the first.
 #' @param subset_row The features to use, as names, positions, a mask or a `rowData` column.
 #' @param data The table that formulas refer to, in place of `colData(x)`.
 #' @param name The name under which `runSVA()` stores its results.
@@ -44,10 +44,13 @@ setGeneric("calculateSVA", function(x, ...) standardGeneric("calculateSVA"))
 #' @export
 setMethod("calculateSVA", "ANY", function(x, design, null_design = NULL, n.sv = NULL, method = "robust", counts = NULL,
                                           view = NULL, assay.type = NULL, subset_row = NULL, data = NULL, ...) {
-  study <- .one_view(x, view, assay.type)
+  study <- .one_view(x, view, assay.type %||% if (isTRUE(counts)) I("counts"))
   view <- names(study$views)
   assay <- .encode_assay(study$views[[view]], "x")
-  table <- .samples_in_order(if (is.null(data)) study$samples else as.data.frame(data), assay)
+  table <- if (is.null(data)) study$samples else as.data.frame(data)
+  table <- .samples_in_order(table %||% data.frame(row.names = seq_len(ncol(assay$values))), assay, "data")
+  design <- .samples_in_order(design, assay, "design")
+  null_design <- .samples_in_order(null_design, assay, "null_design")
   options <- .with_seed(list(..., method = sub("-", "_", method)))
   options$n_sv <- n.sv %||% options[["n_sv"]]
   options$mask_var <- .feature_mask(study, view, subset_row)
@@ -55,7 +58,7 @@ setMethod("calculateSVA", "ANY", function(x, design, null_design = NULL, n.sv = 
   model <- .encode_design(design, table, "design")
   arguments <- list(
     data = assay, design = model, null_design = .encode_design(null_design, table, "null_design"),
-    counts = counts %||% identical(study$assays[[view]], "counts"), options = .encode_setting(options)
+    counts = counts %||% identical(study$assays[[view]] %||% view, "counts"), options = .encode_setting(options)
   )
   fit <- .call_engine("fit_sva", arguments, .sva_terms)
   sv <- .named(fit$sv, assay$samples, "SV")
@@ -78,12 +81,17 @@ setMethod("calculateSVA", "ANY", function(x, design, null_design = NULL, n.sv = 
   study
 }
 
-.samples_in_order <- function(table, assay) {
-  if (is.null(table)) {
-    return(data.frame(row.names = seq_len(ncol(assay$values))))
+# A table or model matrix goes by its row names where those are sample names, and otherwise by position.
+.samples_in_order <- function(table, assay, argument) {
+  automatic <- is.data.frame(table) && .row_names_info(table) < 0L
+  rows <- match(assay$samples, if (!automatic) rownames(table))
+  if (all(is.na(rows)) || identical(assay$samples, rownames(table))) {
+    return(table)
   }
-  rows <- match(assay$samples, rownames(table))
-  if (length(rows) && !anyNA(rows) && !identical(assay$samples, rownames(table))) table[rows, , drop = FALSE] else table
+  if (anyNA(rows) || anyDuplicated(rownames(table))) {
+    .refuse("`", argument, "` must name each sample once. Check '", assay$samples[[which.max(is.na(rows))]], "'.")
+  }
+  table[rows, , drop = FALSE]
 }
 
 #' @rdname calculateSVA
@@ -116,6 +124,5 @@ setMethod("runSVA", "ANY", function(x, ..., name = "SVA") {
 #' @export
 setMethod("runSVA", "SingleCellExperiment", function(x, ..., name = "SVA") {
   fit <- calculateSVA(x, ...)
-  SingleCellExperiment::reducedDim(x, name) <- fit$sv
-  .with_result(x, fit, name)
+  .with_reduced_dim(x, fit, fit$sv, name)
 })

@@ -27,6 +27,7 @@ class Case:
     tool: Callable[..., Any] = partial(ob.tl.cca, shrinkage=0)  # noqa: RUF009
     options: dict[str, Any] = field(default_factory=dict)
     slow: bool = False
+    as_cv_groups: bool = False
 
 
 WIDE: dict[str, Any] = {"n": 60, "widths": (100, 80), "effect": 0.92}
@@ -48,6 +49,7 @@ CASES = {
     "three views, second component": Case(
         widths=(5, 4, 6), earlier=(0.8,), effect=0.6, tool=ob.tl.group_cca, slow=True
     ),
+    "30 donors as cv_groups": Case(300, block_size=10, effect=0.6, slow=True, as_cv_groups=True),
     "kernel": Case(effect=0.7, tool=ob.tl.kernel_cca, slow=True),
 }
 
@@ -61,11 +63,16 @@ def one_pvalue(case: Case, seed: int, linked: bool) -> float:
     nuisance = np.hstack([covariates, rng.standard_normal((case.n, 2))[blocks]] if case.block_size else [covariates])
     views = []
     for width in case.widths:
+        if case.as_cv_groups:  # donors differ in each view, and not alike
+            nuisance = 2 * rng.standard_normal((case.n, 2))[blocks]
         active = min(width, 12)
         view = rng.standard_normal((case.n, width)) + nuisance @ rng.standard_normal((nuisance.shape[1], width)) / 2
         view[:, :active] += factors @ np.linalg.qr(rng.standard_normal((active, len(rho))))[0].T
         views.append(view)
-    fit = case.tool(views, n_comps=len(rho), covariates=covariates if case.n_covariates else None, cv=None)
+    groups, blocks = (blocks, None) if case.as_cv_groups else (None, blocks)
+    fit = case.tool(
+        views, n_comps=len(rho), covariates=covariates if case.n_covariates else None, cv=None, cv_groups=groups
+    )
     return ob.tl.cca_test(views, fit, n_perms=199, blocks=blocks, rng=seed, **case.options)["pvalue"].iloc[-1]
 
 

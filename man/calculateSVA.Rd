@@ -51,7 +51,7 @@ named \code{"counts"}.}
 
 \item{view}{The experiment or list element to use, where there are several.}
 
-\item{assay.type}{The assay to use. By default \code{"logcounts"}, or else the first.}
+\item{assay.type}{The assay to use. By default \code{"counts"} if \code{counts} is true, else \code{"logcounts"}, else the first.}
 
 \item{subset_row}{The features to use, as names, positions, a mask or a \code{rowData} column.}
 

@@ -1,6 +1,8 @@
 """CCA against R: live, and from outputs that R really gave."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -125,8 +127,16 @@ def test_r_workspace_and_random_state_are_left_as_found():
     ("version", "advice"), [(None, "Install R"), ((4, 2, 2), "rpy2==3.6.6"), ((4, 5, 0), "pip install rpy2")]
 )
 def test_missing_tools_name_the_remedy(monkeypatch, version, advice):
-    monkeypatch.setitem(__import__("sys").modules, "rpy2", None)
+    monkeypatch.setitem(sys.modules, "rpy2", None)
     monkeypatch.setattr(_session, "_r_version", lambda: version)
     with pytest.raises(ob.r.RUnavailableError, match=advice):
         ob.r.validate_cca(linked())
     assert not ob.r.status().loc["rpy2", "installed"]
+
+
+def test_starting_r_leaves_the_library_path_alone():
+    needs_r()
+    code = """import os, omicsbridge as ob
+before = os.getenv("LD_LIBRARY_PATH")
+assert ob.r.status().loc["rpy2", "installed"] and before == os.getenv("LD_LIBRARY_PATH")"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -292,3 +292,42 @@ def test_an_interrupted_call_leaves_the_container_as_it_was(method, tables, monk
         method(mdata)
     assert_same_fit(ob.get.result(mdata), earlier, 0)
     assert (tables["x"].to_numpy() == mdata["x"].X).all()
+
+
+@pytest.mark.parametrize("missing", ["mean", "pairwise"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_gaps_and_covariates_together_make_no_link(missing, form):
+    rng, batch = np.random.default_rng(0), np.arange(1000) % 2
+    poor = rng.random((1000, 1)) < 0.06
+    views = [
+        form(np.where(poor & (rng.random(v.shape) < 0.6) & (np.arange(v.shape[1]) > 0), np.nan, v + 6 * batch[:, None]))
+        for v in linked(1000, strength=0)
+    ]
+    fit = ob.tl.cca(views, covariates=batch, n_comps=1, missing=missing)
+    assert abs(fit.heldout_correlations[0]) < 0.1
+    assert_close(fit.transform(views, batch)["0"], fit.scores["0"])
+
+
+def test_numbered_tables_are_matched_by_number():
+    (x, y), order = map(pd.DataFrame, linked()), np.random.default_rng(0).permutation(120)
+    age = x[0] + y[0] + np.cos(np.arange(120))
+    fit = ob.tl.cca([x, y], covariates=age)
+    assert_close(ob.tl.cca([x, y], covariates=age.sort_values()).correlations, fit.correlations)
+    assert_close(ob.tl.cca([x.iloc[order], y.iloc[order]], covariates=age).correlations, fit.correlations)
+    assert_close(fit.transform({"0": x.iloc[:, ::-1]}, age)["0"], fit.scores["0"])
+
+
+def test_new_covariates_must_have_the_fitted_names():
+    mdata = mudata_of(linked(), age=np.arange(120.0), bmi=np.cos(np.arange(120)))
+    with pytest.raises(ValueError, match="'age'.*'bmi'"):
+        ob.tl.cca(mdata, covariates="age").transform(mdata, covariates="bmi")
+
+
+def test_var_columns_as_series_where_genes_and_antibodies_share_names():
+    var = pd.DataFrame(
+        {"kind": ["gene"] * 8 + ["antibody"] * 6, "keep": np.arange(14) != 0}, index=[*"abcdefgh", *"abcxyz"]
+    )
+    adata = AnnData(np.hstack(linked()), var=var.assign(set=[*"PPPPQQQQ", *"RRRSSS"]))
+    options = {"split_by": "kind", "group_penalty": 0.3, "feature_penalty": 0.1, "n_comps": 1}
+    by_series = ob.tl.group_sparse_cca(adata, groups=adata.var["set"], mask_var=adata.var["keep"], **options)
+    assert_same_fit(by_series, ob.tl.group_sparse_cca(adata, groups="set", mask_var="keep", **options))

@@ -207,3 +207,43 @@ def test_one_modalitys_surrogate_variables_are_covariates_of_cca():
     adjusted = ob.tl.cca(mdata, n_comps=1, covariates=["X_sva"])
     assert abs(adjusted.heldout_correlations[0]) < 0.4
     assert_close(fit.sv.T @ adjusted.scores["y"], np.zeros((fit.n_sv, 1)))
+
+
+def test_counts_moved_to_a_layer_are_recognised(counts):
+    import anndata
+
+    fit = ob.tl.svaseq(counts, "~ group")
+    expected = ob.tl.f_test(counts, "~ group")
+    counts.layers["counts"], counts.X = counts.X, np.log1p(counts.X)
+    assert_close(ob.tl.f_test(counts, "~ group", layer="counts"), expected)
+    with pytest.raises(ValueError, match="logged already"):
+        fit.transform(counts)
+    with pytest.raises(ValueError, match="lost the result"):
+        ob.tl.f_test(anndata.concat([counts[:5], counts[5:]]), "~ group")
+
+
+def test_the_users_own_slots_are_kept(counts):
+    ob.tl.svaseq(counts, "~ group")
+    counts.layers["counts"] = counts.X
+    for _ in range(2):
+        ob.pp.remove_sv(counts, key_added="clean")
+    with pytest.raises(ValueError, match="already holds"):
+        ob.pp.remove_sv(counts, key_added="counts")
+    with pytest.raises(ValueError, match="already holds"):
+        ob.tl.f_test(counts, "~ group", key_added="sva_loadings")
+
+
+def test_a_subset_may_lack_a_level(counts):
+    ob.tl.svaseq(counts, "~ group + batch", "~ batch")
+    subset = counts[counts.obs["batch"] != 0].copy()
+    assert np.linalg.matrix_rank(table := ob.get.design(subset)) == table.shape[1]
+    assert np.isfinite(ob.pp.remove_sv(subset, inplace=False)).all()
+
+
+def test_formulas_take_transforms_and_narrow_integers(counts):
+    counts.obs["C"] = np.arange(50, 74, dtype=np.int8)
+    powers = np.column_stack([counts.obs["C"], counts.obs["C"].astype(float) ** 2])
+    for formula in ("~ C + I(C**2)", "~ poly(C, 2)"):
+        assert_close(ob.tl.f_test(counts, formula)["pvalue"], ob.tl.f_test(counts, powers)["pvalue"])
+    with pytest.raises(ValueError, match=r"no '\|'"):
+        ob.tl.f_test(counts, "~ group | batch")

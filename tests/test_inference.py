@@ -149,3 +149,18 @@ def test_bootstrap_matches_components_that_swap():
     fit = ob.tl.sparse_cca(mdata, n_features=3, n_comps=2)
     table = ob.tl.cca_bootstrap(mdata, fit, n_resamples=40).query("quantity == 'weight' and estimate != 0")
     assert (table["lower"] * table["upper"] > 0).all()
+
+
+def test_a_fits_groups_carry_over_to_its_test():
+    donor, rng = np.repeat(np.arange(30), 10), np.random.default_rng(0)
+    for strength, expected in ((0, 0), (2, 1)):
+        views = [
+            view[donor] + rng.standard_normal((300, view.shape[1]))
+            for view in linked(30, (50, 40), k=1, strength=strength)
+        ]
+        fit = ob.tl.cca(views, n_comps=3, cv_groups=donor, shrinkage=1)
+        assert ob.tl.cca_n_comps(views, fit, alpha=0.005) == expected
+    with pytest.raises(ValueError, match="not the data"):
+        ob.tl.cca_test([view[::-1] for view in views], fit)
+    with pytest.raises(ValueError, match="not the data"):
+        ob.tl.cca_bootstrap([views[0] * 10, views[1]], fit)

@@ -1,7 +1,9 @@
 """Where results go, and that they come back whole."""
 
+import lzma
 import subprocess
 import sys
+from pathlib import Path
 
 import anndata
 import mudata
@@ -149,3 +151,43 @@ ob.tl.cca([x[:, :3], x[:, 3:6]]), ob.tl.sva(x, np.arange(60) % 2, n_sv=1)
 assert "anndata" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_fits_never_mix_or_take_what_is_not_theirs():
+    mdata = mudata_of(linked(widths=(8, 6, 4)))
+    mdata["z"].obsm["X_cca"] = mdata["x"].obsm["X_pca"] = np.ones((120, 3))
+    for _ in range(2):
+        ob.tl.cca(mdata, ["x", "y"])
+    assert (mdata["z"].obsm["X_cca"] == 1).all()
+    for key, said in (("X_pca", "already holds"), ("X_cca", "already uses")):
+        with pytest.raises(ValueError, match=said):
+            ob.tl.cca(mdata, ["x", "y"], key_added=key)
+    with pytest.raises(ValueError, match="whole MuData"):
+        ob.get.result(mdata["x"])
+    ob.tl.cca({"x": mdata["x"], "z": mdata["z"]})
+    with pytest.raises(ValueError, match="'x' now holds a different fit"):
+        ob.get.result(mdata)
+
+
+def test_a_table_beside_an_anndata_keeps_its_sample_names():
+    tables = frames(linked())
+    data = {"x": anndatas(tables)["x"], "y": tables["y"].iloc[::-1]}
+    pd.testing.assert_frame_equal(ob.tl.cca(data).embedding, ob.get.result(data).embedding, check_index_type=False)
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("stored/*.h5mu.xz")), ids=lambda path: path.name)
+def test_results_stored_by_every_release_still_work(path, tmp_path):
+    (tmp_path / "old.h5mu").write_bytes(lzma.decompress(path.read_bytes()))
+    mdata = mudata.read_h5mu(tmp_path / "old.h5mu")
+    for name in ALL:
+        fit = ob.get.result(mdata, name)
+        assert_close(fit.transform(mdata)["y"], mdata["y"].obsm[f"X_{name}"])
+        assert_close(fit.correlations, mdata.uns[name]["correlations"])
+    assert_close(
+        ob.tl.cca_test(mdata, "cca", inplace=False)["pvalue"],
+        ob.get.result(mdata, "cca").tables["test"]["pvalue"],
+        0.05,
+    )
+    assert_close(ob.get.result(mdata["x"], "sva").transform(mdata["x"]), mdata["x"].obsm["X_sva"])
+    assert_close(ob.tl.f_test(mdata["x"], "~ group", inplace=False), mdata["x"].varm["f_test"])
+    assert ob.get.result(mdata["x"], "num_sv").n_sv == mdata["x"].uns["num_sv"]["n_sv"]

@@ -78,6 +78,9 @@ class Adjustment:
     def scaled_sd(self) -> Array:
         return self.sd * self.gain
 
+    def apply_to_new(self, view: View, covariates: Array) -> View:
+        return self.apply(view.filled(self.center, covariates, self.slopes), covariates)
+
     def apply(self, view: View, covariates: Array) -> View:
         if not len(self.slopes):
             return replace(view, center=self.center, gain=self.gain)
@@ -87,8 +90,8 @@ class Adjustment:
 def adjustment_from_rows(cohort: Cohort, index: int) -> Adjustment:
     view, found, covariates = cohort.views[index], cohort.scans[index], cohort.covariates
     center, slopes, left = found.mean, np.zeros((0, view.shape[1])), found.sum_squares
-    if covariates.shape[1] and cohort.gaps == "kept":
-        center, slopes, left = _regress_observed(replace(view, fill=None, center=found.mean), covariates, found)
+    if covariates.shape[1] and cohort.gaps != "filled":
+        center, slopes, left = regress_observed(view, covariates, found)
     elif covariates.shape[1]:
         mean = covariates.mean(axis=0)
         centred = covariates - mean
@@ -99,7 +102,7 @@ def adjustment_from_rows(cohort: Cohort, index: int) -> Adjustment:
     return Adjustment.learnt(center, slopes, left / np.maximum(found.count - 1, 1), varies, cohort.scale[index])
 
 
-def _regress_observed(centred: View, covariates: Array, found: Scan) -> tuple[Array, Array, Array]:
+def regress_observed(view: View, covariates: Array, found: Scan) -> tuple[Array, Array, Array]:
     """Regress each feature on the covariates over its own observed samples."""
     lead = np.column_stack([np.ones(len(covariates)), covariates])
     size = lead.shape[1]
@@ -112,7 +115,7 @@ def _regress_observed(centred: View, covariates: Array, found: Scan) -> tuple[Ar
             sums[:, :size] += np.nan_to_num(values).T @ z
         return sums
 
-    sums = sum_slabs(on_slab, [centred], 0, lead)
+    sums = sum_slabs(on_slab, [replace(view, fill=None, center=found.mean)], 0, lead)
     inverse = np.linalg.pinv(sums[:, size:].reshape(-1, size, size), rcond=1e-10, hermitian=True)
     fitted = np.einsum("pab,pb->ap", inverse, sums[:, :size])
     return found.mean + fitted[0], fitted[1:], found.sum_squares - np.einsum("ap,pa->p", fitted, sums[:, :size])

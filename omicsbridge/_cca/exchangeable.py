@@ -50,8 +50,11 @@ class Exchangeable:
         np.add.at(sums, self.blocks, values)
         return (sums / np.bincount(self.blocks)[:, None])[self.blocks]
 
+    def residuals(self, values: Array) -> Array:
+        return without(self._overall, values)
+
     def reduce(self, values: Array) -> Array:
-        residuals = without(self._overall, values)
+        residuals = self.residuals(values)
         if not len(self._dropped):
             return residuals
         between = np.broadcast_to(self._block_means(residuals), residuals.shape)

@@ -29,7 +29,6 @@ class ViewModel:
     """All that is needed to score new samples of one view, and to predict it from the others."""
 
     adjustment: Adjustment
-    fill: Array
     encoder: Encoder
     stretch: Array  # gives each variate its sign and unit variance
     structure: Array  # each feature's correlation with every view's variates: features x (views * k)
@@ -83,7 +82,10 @@ def fit_cca(cohort: Cohort, method: Method, n_comps: Any, folding: Folding | Non
         if not n_varying:
             raise ValueError(f"Every feature of view {name!r} is constant over the {cohort.n} fitted samples.")
     if cohort.n_free < 3:
-        raise ValueError(f"CCA needs at least {3 + cohort.n - cohort.n_free} samples here, and there are {cohort.n}.")
+        spent = cohort.n - cohort.n_free
+        raise ValueError(
+            f"CCA needs 3 samples more than the {spent} columns that `covariates` make, and has {cohort.n}."
+        )
     method.check(cohort)
     most, asked = method.most_components(cohort), None if n_comps == "all" else n_comps
     k = most if n_comps == "all" else _components(asked, most)
@@ -158,7 +160,7 @@ def describe(training: Training, solution: Solution, heldout: Array | None) -> t
     )
     stretch = stretch * signs
     models = [
-        ViewModel(adjustment, cohort.scans[i].mean, solution.encoders[i], stretch[parts[i]], structures[i] * signs, i)
+        ViewModel(adjustment, solution.encoders[i], stretch[parts[i]], structures[i] * signs, i)
         for i, adjustment in enumerate(training.adjustments)
     ]
     constant = tuple(int(np.sum(adjustment.sd == 0)) for adjustment in training.adjustments)

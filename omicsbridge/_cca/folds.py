@@ -39,7 +39,11 @@ class Folding:
             # Splitters that stratify read `y`, and those that keep groups together read `groups`.
             by_group = "Group" in type(self.scheme).__name__
             target = groups if not by_group or groups is None else np.zeros(len(ids))
-            return list(self.scheme.split(np.zeros((len(ids), 1)), target, groups if by_group else None))
+            try:
+                return list(self.scheme.split(np.zeros((len(ids), 1)), target, groups if by_group else None))
+            except ValueError as error:
+                advice = "Labels come from `cv_groups`; a search also splits each training set of `heldout_cv`."
+                raise ValueError(f"`cv` could not split {len(ids)} samples: {error} {advice}") from error
         _, unit = np.unique(ids if groups is None else groups, return_inverse=True)
         n_units = int(unit.max()) + 1
         n_folds = n_units if self.scheme == "loo" else min(int(self.scheme), n_units)

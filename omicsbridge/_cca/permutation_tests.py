@@ -53,14 +53,17 @@ def stepwise_test(
 
 
 def heldout_test(
-    cohort: Cohort, method: Method, k: int, blocks: Array | None, n_perms: int, seed: int
+    cohort: Cohort, method: Method, k: int, blocks: Array | None, related: Array | None, n_perms: int, seed: int
 ) -> dict[str, Array]:
     """Any method: fit on half of the samples, and permute the other half's variates.
 
     A later pair of variates can correlate only because both echo an earlier link. So component j is judged by the
     smallest canonical correlation between the first j variates, which is zero unless there are j links.
     """
-    tested = _half(cohort.ids, blocks, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    tested = (
+        _half(cohort.ids, blocks, rng) if related is None else (rng.permutation(related.max() + 1) % 2 == 1)[related]
+    )
     train, test = cohort.take(np.flatnonzero(~tested)), cohort.take(np.flatnonzero(tested))
     if min(train.n_free, test.n_free) < _LEAST_HELD_OUT:
         raise ValueError(f"This test fits on half of the samples and tests on the rest, and {cohort.n} are too few.")
@@ -78,7 +81,7 @@ def heldout_test(
         if complete.sum() < _LEAST_HELD_OUT + test.covariates.shape[1]:
             raise ValueError(f"Only {complete.sum()} held-out samples have every view, too few to test.")
         rows = Exchangeable(test.covariates[complete], None if blocks is None else blocks[tested][complete])
-        reduced = [rows.reduce(part[complete]) for part in scores]
+        reduced = [(rows.reduce if related is None else rows.residuals)(part[complete]) for part in scores]
         pairs = {
             pair: _weakest_links(*(reduced[view] for view in pair)) for pair in combinations(range(len(scores)), 2)
         }
@@ -90,8 +93,25 @@ def heldout_test(
             ]
             return np.mean(by_pair, axis=0)
 
-        observed[:found], pvalues[:found] = rows.pvalues(statistics, len(scores) - 1, found, n_perms, seed)
+        if related is None:
+            observed[:found], pvalues[:found] = rows.pvalues(statistics, len(scores) - 1, found, n_perms, seed)
+        else:
+            products = np.mean([first * second for first, second in pairs.values()], axis=0)
+            observed[:found], pvalues[:found] = _flip_groups(products, related[tested][complete], n_perms, rng)
     return {"statistic": observed, "pvalue": pvalues}
+
+
+def _flip_groups(products: Array, groups: Array, n_perms: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Related samples cannot be permuted. Without a link, each group's sum of products is as likely of either sign."""
+    names, codes = np.unique(groups, return_inverse=True)
+    if len(names) < _LEAST_HELD_OUT:
+        raise ValueError(
+            f"The fit's `cv_groups` leave {len(names)} held-out groups, too few to test across. To test within them, "
+            "pass them as `blocks`."
+        )
+    sums = np.column_stack([np.bincount(codes, column) for column in products.T])
+    exceeded = sum(rng.choice([-1.0, 1.0], len(sums)) @ sums >= sums.sum(axis=0) - 1e-12 for _ in range(n_perms))
+    return sums.sum(axis=0), np.maximum.accumulate((exceeded + 1) / (n_perms + 1))
 
 
 def _half(ids: Array, blocks: Array | None, rng: np.random.Generator) -> Array:

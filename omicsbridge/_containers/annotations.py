@@ -58,9 +58,16 @@ def _aligned(frame: pd.DataFrame, names: pd.Index, samples: pd.Index) -> pd.Data
 def _given_table(study: Study, argument: str, value: Any) -> pd.DataFrame:
     if isinstance(value, pd.Series | pd.DataFrame | pd.Categorical | Mapping):
         frame = pd.DataFrame(value)
+    elif isinstance(value, list | tuple) and 0 < sum(isinstance(item, str) for item in value) < len(value):
+        raise ValueError(f"`{argument}` mixes names with values. Give names only, or one table.")
     else:
         frame = pd.DataFrame(value.toarray() if sparse.issparse(value) else np.asarray(value)).infer_objects()
-    if study.named and has_names(frame.index):
+    numbered = (
+        isinstance(value, pd.Series | pd.DataFrame)
+        and frame.index.dtype.kind in "iu"
+        and study.samples.dtype.kind in "iu"
+    )
+    if (study.named and has_names(frame.index)) or (numbered and any(assay.from_table for assay in study.assays)):
         if (match_names(study.samples, frame.index) < 0).all():
             raise ValueError(
                 f"`{argument}` names none of the samples: {some(frame.index, 3)} against {some(study.samples, 3)}."

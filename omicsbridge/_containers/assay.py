@@ -35,6 +35,7 @@ class Assay:
     features: pd.Index
     named_samples: bool
     named_features: bool
+    from_table: bool = False  # a DataFrame, whose row numbers are names too
     used: Array | None = None  # positions of the unmasked features; None for all
     owner: Any = None  # the AnnData that it came from
     layer: str | None = None
@@ -64,16 +65,25 @@ class Assay:
             raise not_found(key, f"`var` column of {self.title}", var.columns)
         return var[key] if self.var_rows is None else var[key].iloc[self.var_rows]
 
-    def _is_mask_by_name(self, mask: pd.Series) -> bool:
-        named = self.named_features and has_names(mask.index)
-        return named and mask.dtype == bool and not mask.index.equals(self.features)
+    def per_feature(self, argument: str, values: pd.Series, absent: Any) -> Array:
+        """A Series in this view's order. It may cover more features than the view, or fewer."""
+        if self.var_rows is not None and values.index.equals(self.owner.var_names):
+            return values.to_numpy()[self.var_rows]
+        if values.index.equals(self.features) or not (self.named_features and has_names(values.index)):
+            return values.to_numpy()
+        at = match_names(self.features, values.index)
+        if (at < 0).all():
+            raise ValueError(f"`{argument}` names no feature of {self.title}, which has {some(self.features, 3)}.")
+        if (repeated := values.index[values.index.duplicated()].intersection(self.features)).size:
+            raise ValueError(f"`{argument}` names {some(repeated)} more than once. Give it for each view in turn.")
+        return np.append(values.to_numpy(), [absent])[at]
 
     def feature_mask(self, argument: str, selection: Any) -> Array:
         """A `var` column's name, a boolean mask or a list of feature names, as a mask."""
         if isinstance(selection, str):
             selection = self.var_column(selection).to_numpy()
-        elif isinstance(selection, pd.Series) and self._is_mask_by_name(selection):
-            selection = selection.index[selection.to_numpy()]
+        elif isinstance(selection, pd.Series) and pd.api.types.is_bool_dtype(selection):
+            selection = self.per_feature(argument, selection, False)
         values = np.asarray(list(selection) if isinstance(selection, set | frozenset) else selection)
         kind = pd.api.types.infer_dtype(values, skipna=False)
         if kind == "string":
@@ -131,14 +141,22 @@ def read_assay(data: Any, name: str = "", layer: str | None = None, use_rep: str
         raise ValueError(f"`layer` and `use_rep` need an AnnData, and {title} is a {type(data).__name__}.")
     if isinstance(data, pd.Series):
         data = data.to_frame()
-    if isinstance(data, pd.DataFrame):
+    if from_table := isinstance(data, pd.DataFrame):
         data = Labelled(data, data.index, data.columns, has_names(data.index), has_names(data.columns))
     if not isinstance(data, Labelled):
         data = _as_matrix(data, title)
         data = Labelled(data, pd.RangeIndex(data.shape[0]), pd.RangeIndex(data.shape[1]), False, False)
     if 0 in data.matrix.shape:
         raise ValueError(f"There is nothing in {title}: its shape is {tuple(data.matrix.shape)}.")
-    return Assay(name, View.of(_numeric(data, title)), *data[1:])
+    return Assay(
+        name,
+        View.of(_numeric(data, title)),
+        data.samples,
+        data.features,
+        data.named_samples,
+        data.named_features,
+        from_table,
+    )
 
 
 def _from_anndata(adata: Any, name: str, title: str, layer: str | None, use_rep: str | None) -> Assay:
@@ -257,7 +275,7 @@ class Features:
         return self.match(read_assay(data, self.view, *slots))
 
     def match(self, assay: Assay) -> Assay:
-        if self.named and assay.named_features:
+        if assay.named_features and (self.named or (assay.from_table and assay.features.dtype.kind in "iu")):
             positions = match_names(self.names, assay.features)[self.used]
             if (lacking := positions < 0).any():
                 raise ValueError(f"Fitted features are missing from {assay.title}: {some(self.used_names[lacking])}.")

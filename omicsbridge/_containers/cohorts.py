@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from .._cca.cohort import Cohort
+from .._cca.cohort import Cohort, regress_observed
 from .._linalg.padded_source import padded
 from .._linalg.scan import Scan, scan
 from .._linalg.types import Array
@@ -40,7 +40,7 @@ def enrol(study: Study, covariates: Any, scale: Any, missing: str, *, keep_gaps:
     if not keep_gaps and np.bincount(np.concatenate(study.positions)).max() < len(study.assays):
         raise no_shared_samples(study)
     screens = [screen(assay) for assay in study.assays]
-    fitted = _fitted_samples(study, screens, missing == "drop", keep_gaps)
+    fitted = _fitted_samples(study, screens, missing, keep_gaps)
     coding = CovariateCoding.learn(table.iloc[fitted], study.samples[fitted], as_keys(covariates))
     rows = [study.rows_of(index)[fitted] for index in range(len(study.assays))]
     views = [padded(assay.view, at) for assay, at in zip(study.assays, rows, strict=True)]
@@ -55,22 +55,28 @@ def enrol(study: Study, covariates: Any, scale: Any, missing: str, *, keep_gaps:
     has_gaps = any(found.n_missing for found in scans)
     gaps: Literal["filled", "pairwise", "kept"]
     gaps = "kept" if keep_gaps else "pairwise" if missing == "pairwise" and has_gaps else "filled"
-    views = [
-        replace(view, fill=found.mean) if found.n_missing else view for view, found in zip(views, scans, strict=True)
-    ]
-    if gaps == "filled":
-        scans = [replace(found, count=np.full(len(found.count), len(fitted))) for found in scans]
-    ids = _fold_order(study.samples[fitted], rows)
-    cohort = Cohort(study.names, views, coding.encode(table.iloc[fitted]), scales, ids, gaps, scans)
+    coded = coding.encode(table.iloc[fitted])
+    for index, found in enumerate(scans):
+        if found.n_missing:
+            # The overall mean would leave each gap a residual the size of the covariates' effect, in every view alike.
+            center, slopes = (
+                regress_observed(views[index], coded, found)[:2]
+                if coded.size
+                else (found.mean, np.zeros((0, len(found.mean))))
+            )
+            views[index] = views[index].filled(center, coded, slopes)
+            scans[index] = scan(views[index]) if gaps == "filled" else found
+    cohort = Cohort(study.names, views, coded, scales, _fold_order(study.samples[fitted], rows), gaps, scans)
     return Enrolment(cohort, fitted, coding, table)
 
 
-def _fitted_samples(study: Study, screens: list[Scan], complete_only: bool, keep_gaps: bool) -> Array:
+def _fitted_samples(study: Study, screens: list[Scan], missing: str, keep_gaps: bool) -> Array:
+    complete_only = missing == "drop"
     n_views = np.zeros(len(study.samples), dtype=int)
     for assay, positions, found in zip(study.assays, study.positions, screens, strict=True):
         if not found.count.any():
             raise ValueError(f"Every value of {assay.title} is missing (NaN).")
-        allowed = int(np.sum(found.count == 0)) if complete_only else len(found.count) - 1
+        allowed = int(np.sum(found.count == 0)) if complete_only else len(found.count) - (missing != "pairwise")
         n_views[positions] += found.missing_by_row <= allowed
     if keep_gaps and n_views.max() < 2:
         raise no_shared_samples(study)

@@ -80,7 +80,9 @@ class CovariateCoding:
         names = [str(name) for name in table.columns]
         if names != self.columns and set(self.columns) <= set(names):
             table = table.iloc[:, [names.index(name) for name in self.columns]]
-        elif len(names) != len(self.columns):
+        elif len(names) != len(self.columns) or (
+            names != self.columns and _are_named(names) and _are_named(self.columns)
+        ):
             raise ValueError(f"The fit has the covariates {some(self.columns)}; these are {some(names) or 'none'}.")
         centred = _coded(table, self.levels) - self.mean
         if (unknown := ~np.isfinite(centred)).any():
@@ -113,6 +115,11 @@ class CovariateCoding:
             np.asarray(state["mean"]),
             np.asarray(state["rotation"]),
         )
+
+
+def _are_named(columns: list[str]) -> bool:
+    """Columns that are only numbered are matched by position."""
+    return columns != [str(index) for index in range(len(columns))]
 
 
 def _coded(table: pd.DataFrame, levels: list[list[str] | None]) -> Array:

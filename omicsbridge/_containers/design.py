@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,12 @@ class Design:
     def select(self, kept: Array) -> Design:
         at = np.flatnonzero(kept)
         return Design(self.matrix[:, at], [self.columns[i] for i in at], [self.terms[i] for i in at])
+
+    def independent(self) -> Design:
+        """Without the columns that earlier ones span, as some may in a subset of the samples."""
+        rows = self.matrix[~np.isnan(self.matrix).any(axis=1)]
+        ranks = [design_basis(rows[:, : stop + 1]).shape[1] for stop in range(rows.shape[1])]
+        return self.select(np.diff(ranks, prepend=0))
 
     def outside(self, basis: Array) -> Array:
         """Which columns the orthonormal `basis` does not span."""
@@ -102,29 +109,42 @@ def _with_intercept(design: Design) -> Design:
     return design if spanned else Design.intercept(len(design.matrix)).beside(design)
 
 
+def _unreadable(argument: str, error: Exception) -> ValueError:
+    return ValueError(f"`{argument}` could not be read as a formula: {error}")
+
+
+def _formula_column(argument: str, name: str, obs: pd.DataFrame, samples: pd.Index) -> Any:
+    if name not in obs.columns:
+        raise not_found(name, f"`obs` column (in `{argument}`)", obs.columns)
+    require_complete(obs[[name]], samples, "design column")
+    column, levels = obs[name], factor_levels(obs[name])
+    if levels is None:  # widened, so that arithmetic in the formula cannot overflow
+        return column.to_numpy(dtype={"b": bool, "f": np.float64}.get(column.dtype.kind, np.int64))
+    if len(levels) < 2:
+        raise _one_level(name, levels)
+    return pd.Categorical(column.astype(object).map(str), categories=levels)
+
+
 def _from_formula(argument: str, text: str, obs: pd.DataFrame, samples: pd.Index) -> Design:
     from formulaic import Formula
-    from formulaic.errors import FormulaicError
 
     try:
         formula = Formula(text)
-        if hasattr(formula, "lhs"):
-            raise ValueError(f"`{argument}` must have nothing left of the '~', as in '~ condition + batch'.")
-        columns = {}
-        for name in sorted(map(str, formula.required_variables)):
-            if name not in obs.columns:
-                raise not_found(name, f"`obs` column (in `{argument}`)", obs.columns)
-            require_complete(obs[[name]], samples, "design column")
-            if (levels := factor_levels(obs[name])) is None:
-                columns[name] = obs[name].to_numpy(dtype=getattr(obs[name].dtype, "numpy_dtype", None))
-            elif len(levels) < 2:
-                raise _one_level(name, levels)
-            else:
-                columns[name] = pd.Categorical(obs[name].astype(object).map(str), categories=levels)
+        required = set(map(str, formula.required_variables))
+    except Exception as error:
+        raise _unreadable(argument, error) from error
+    if hasattr(formula, "_structure"):
+        raise ValueError(f"`{argument}` must have nothing left of the '~', and no '|', as in '~ condition + batch'.")
+    # formulaic does not list the arguments of transforms such as bs(), nor columns that are named like one.
+    words = set(re.findall(r"\b\w+\b(?!\s*\()", re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"", "", text)))
+    columns = {
+        name: _formula_column(argument, name, obs, samples) for name in sorted(required | (words & set(obs.columns)))
+    }
+    try:
         table = pd.DataFrame(columns, index=range(len(obs)))
         matrix = formula.get_model_matrix(table, output="numpy", na_action="ignore", context={})
-    except FormulaicError as error:
-        raise ValueError(f"`{argument}` could not be read as a formula: {error}") from error
+    except Exception as error:
+        raise _unreadable(argument, error) from error
     spec = matrix.model_spec
     terms = [INTERCEPT if str(term) == "1" else str(term) for term, at in spec.term_indices.items() for _ in at]
     return Design(np.asarray(matrix, dtype=float), list(spec.column_names), terms)
@@ -138,7 +158,10 @@ def require_independent(argument: str, design: Design) -> None:
         )
     if size == 0 or design_basis(design.matrix).shape[1] == size:
         return
-    last = next(stop for stop in range(1, size + 1) if design_basis(design.matrix[:, :stop]).shape[1] < stop) - 1
+    kept = design.independent().columns
+    last = next(
+        (at for at, pair in enumerate(zip(kept, design.columns, strict=False)) if pair[0] != pair[1]), len(kept)
+    )
     unit = design.matrix * reciprocal(column_norms(design.matrix))
     mixture = np.linalg.lstsq(unit[:, :last], unit[:, last], rcond=None)[0]
     partners = [name for name, share in zip(design.columns, mixture, strict=False) if abs(share) > 1e-6]

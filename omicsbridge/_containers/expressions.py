@@ -42,7 +42,9 @@ class Screened:
         out[self.rows] = values
         return out
 
-    def expression(self, missing: str, size_factors: Array | None, pseudocount: float) -> tuple[Expression, Array]:
+    def expression(
+        self, missing: str, size_factors: Array | None = None, pseudocount: Any = None
+    ) -> tuple[Expression, Array]:
         """The logged and filled data, and which features can take part."""
         check_choice("missing", missing, ("auto", "mean", "drop"))
         view, found = self.view, self.raw
@@ -51,6 +53,8 @@ class Screened:
         if size_factors is not None:
             view = replace(view, size_factors=size_factors, pseudocount=pseudocount)
             found = scan(view)
+            if found.infinite_at is not None:
+                raise ValueError("There are counts of zero, so `pseudocount` must be above 0.")
         usable = found.varies & (found.count == len(self.rows) if missing == "drop" else True)
         view = replace(view, fill=found.mean) if found.n_missing else view
         return Expression(view, found.mean, found.sum_squares), usable

@@ -14,7 +14,7 @@ import pandas as pd
 
 from .._linalg.types import Array
 from .._messages import quoted, some, warn
-from .assay import Assay, has_names, match_names
+from .assay import Assay
 from .study import Study, per_view
 
 
@@ -82,10 +82,8 @@ def _groups_of(assay: Assay, spec: Any, *, required: bool) -> Any:
 
 
 def _from_labels(assay: Assay, labels: Any) -> dict[str, Array]:
-    if isinstance(labels, pd.Series) and assay.named_features and has_names(labels.index):
-        labels = np.append(labels.to_numpy(dtype=object), [None])[match_names(assay.features, labels.index)]
-        if pd.isna(labels).all():
-            raise ValueError(f"`groups` names no feature of {assay.title}, which has {some(assay.features, 3)}.")
+    if isinstance(labels, pd.Series):
+        labels = assay.per_feature("groups", labels.astype(object), None)
     labels = np.asarray(labels, dtype=object)
     if labels.shape != (len(assay.features),):
         raise ValueError(f"`groups` has {labels.size} labels for the {len(assay.features)} features of {assay.title}.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, MutableMapping, Sequence
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from .assay import Assay, is_anndata, is_mudata, match_names
 from .study import Study, members_of
 
 FORMAT_VERSION = 1
+_OWN_LAYERS = "sva_corrected_layers"
+_PART = "cca_part"
 CORRECTED_LAYER = "sva_corrected"
 
 Write = tuple[Any, str, str, Any]  # container, slot, key, value; a value of None removes the key
@@ -39,14 +42,22 @@ def check_key(key: Any) -> str:
     return key
 
 
-def keys_for(data: Any, default: str, key_added: str | None, inplace: bool) -> tuple[str, str] | None:
+def keys_for(
+    data: Any, default: str, key_added: str | None, inplace: bool, owners: Sequence[Any] = ()
+) -> tuple[str, str] | None:
     """The `uns` and `obsm` keys, checked before any long work; None if nothing is to be stored."""
     if not inplace or not holders_of(data):
         return None
     key, embedding = (default, f"X_{default}") if key_added is None else (check_key(key_added), key_added)
     if is_mudata(data) and embedding in data.mod:
         raise ValueError(f"`key_added` is {key_added!r}, which MuData reserves for the modality. Choose another.")
-    for holder in holders_of(data):
+    written = [data] if is_anndata(data) or is_mudata(data) else []
+    for holder in written + [owner for owner in owners if owner is not None]:
+        for other, entry in holder.uns.items():
+            if other != key and is_result(entry) and f"obsm/{embedding}" in list(entry.get("slots", ())):
+                raise ValueError(
+                    f"The result {other!r} already uses `obsm[{embedding!r}]`. Choose another `key_added`."
+                )
         if holder.is_view and holder.isbacked:
             raise ValueError("Results cannot be stored in a view of a backed file. Set `inplace` to False.")
         taken = key in holder.uns or (key_added is not None and embedding in holder.obsm)
@@ -119,7 +130,12 @@ def stored_keys(data: Any, kind: str) -> list[str]:
 def stored_entry(data: Any, key: str | None, kind: str | None = None) -> tuple[str, Mapping[str, Any]]:
     """The result under `key`, or the only one of its kind."""
     results = {name: entry for holder in holders_of(data) for name, entry in holder.uns.items() if is_result(entry)}
-    results = {name: entry for name, entry in results.items() if kind in (None, entry["kind"])}
+    asked = {entry["kind"] for name, entry in results.items() if key in (None, name)}
+    if kind in (None, "cca") and asked == {_PART}:
+        raise ValueError("This modality holds only its part of a CCA. Pass the whole MuData.")
+    results = {
+        name: entry for name, entry in results.items() if kind in (None, entry["kind"]) and entry["kind"] != _PART
+    }
     what = {"cca": "CCA result", "sva": "SVA result", "num_sv": "count of surrogate variables", None: "result"}[kind]
     if key is None:
         if len(results) != 1:
@@ -166,6 +182,10 @@ def cca_writes(
         stored["scores_key"] = f"{embedding}_{labels[index]}" if shared[index] else embedding
         if assay.owner is None:
             stored["scores"] = scores[index].copy()
+            samples = assay.samples
+            stored["samples"] = (
+                samples.to_numpy(copy=True) if samples.dtype.kind in "iu" else packed(list(map(str, samples)))
+            )
         else:
             writes.append((assay.owner, "obsm", stored["scores_key"], scores[index].copy()))
         if assay.owner is None or assay.use_rep is not None:
@@ -174,23 +194,29 @@ def cca_writes(
         writes += _varm_writes(study.assays, labels, key, name, values)
     if is_anndata(data) or is_mudata(data):
         writes.append((data, "obsm", embedding, _joint_embedding(study, scores, embedding)))
-    holders = [data] if is_anndata(data) or is_mudata(data) else [a.owner for a in study.assays if a.owner is not None]
     entry["slots"] = packed([f"{slot}/{name}" for _, slot, name, _ in writes])
-    return [*_stale(data, key), *writes, *((holder, "uns", key, dict(entry)) for holder in holders)]
+    entry["fit"] = sha256(b"".join(part.tobytes() for part in (entry["singular_values"], scores[0][:100]))).hexdigest()[
+        :16
+    ]
+    # A modality notes which fit its slots belong to, since it can also be fitted, and overwritten, on its own.
+    note = {name: entry[name] for name in ("format_version", "fit", "slots")} | {"kind": _PART}
+    entries = [(a.owner, note if is_mudata(data) else entry) for a in study.assays if a.owner is not None]
+    entries += [(data, entry)] if is_mudata(data) else []
+    stale = [write for holder, _ in entries for write in _stale(holder, key)]
+    return [*stale, *writes, *((holder, "uns", key, dict(value)) for holder, value in entries)]
 
 
-def _stale(data: Any, key: str) -> list[Write]:
-    """What an earlier result under this key wrote, which may be in views that this one does not use."""
-    removals: list[Write] = []
-    for holder in holders_of(data):
-        if is_result(old := holder.uns.get(key)):
-            members = [holder, *(holder.mod.values() if is_mudata(holder) else ())]
-            slots = [str(path).split("/", 1) for path in old.get("slots", ())]
-            removals += [
-                (m, slot, name, None) for m in members if m is holder or key not in m.uns for slot, name in slots
-            ]
-            removals.append((holder, "uns", key, None))
-    return removals
+def _stale(holder: Any, key: str) -> list[Write]:
+    """What an earlier result under this key wrote, which may be in modalities that this one does not use."""
+    if not is_result(old := holder.uns.get(key)):
+        return []
+    members = [holder, *(m for m in (holder.mod.values() if is_mudata(holder) else ()) if _same_fit(m, key, old))]
+    slots = [*(str(path).split("/", 1) for path in old.get("slots", ())), ("uns", key)]
+    return [(member, slot, name, None) for member in members for slot, name in slots]
+
+
+def _same_fit(holder: Any, key: str, entry: Mapping[str, Any]) -> bool:
+    return is_result(own := holder.uns.get(key)) and own.get("fit") == entry.get("fit")
 
 
 def _varm_writes(
@@ -225,6 +251,14 @@ def _joint_embedding(study: Study, scores: Sequence[Array], embedding: str) -> A
     return joint
 
 
+def _index_of(names: Array) -> pd.Index:
+    return (
+        pd.RangeIndex(len(names))
+        if names.dtype.kind in "iu" and (names == np.arange(len(names))).all()
+        else pd.Index(names)
+    )
+
+
 def stored_scores(data: Any, key: str, entry: Mapping[str, Any]) -> list[pd.DataFrame]:
     """Each view's scores, for the samples that the container now holds."""
     frames = []
@@ -232,13 +266,12 @@ def stored_scores(data: Any, key: str, entry: Mapping[str, Any]) -> list[pd.Data
         stored = entry["views"][str(index)]
         view = str(stored["features"]["view"])
         if "scores" in stored:
-            frames.append(pd.DataFrame(np.array(stored["scores"])))
+            frames.append(pd.DataFrame(np.array(stored["scores"]), index=_index_of(stored["samples"])))
             continue
         holder = data if is_anndata(data) else members_of(data).get(view)
         if holder is None or (is_anndata(data) and not entry["params"]["one_anndata"]):
             raise ValueError(f"The stored result needs all its views, and these data lack {view!r} or hold only one.")
-        own = holder.uns.get(key, entry)
-        if not is_mudata(data) and not np.array_equal(own["singular_values"], entry["singular_values"]):
+        if not _same_fit(holder, key, entry):
             raise ValueError(f"View {view!r} now holds a different fit under {key!r}. Run the method again.")
         frames.append(pd.DataFrame(stored_matrix(holder, str(stored["scores_key"])), index=holder.obs_names))
     return frames
@@ -261,8 +294,20 @@ def uns_writes(data: Any, key: str, state: dict[str, Any]) -> list[Write]:
     return [*_stale(data, key), (data, "uns", key, {"format_version": FORMAT_VERSION, **packed(state)})]
 
 
-def varm_table_writes(adata: Any, key: str, table: pd.DataFrame) -> list[Write]:
-    return [(adata, "varm", check_key(key), table.rename(columns=storable).set_axis(adata.var_names))]
+def table_writes(adata: Any, key: str, table: pd.DataFrame) -> list[Write]:
+    if check_key(key) in adata.varm and "qvalue" not in getattr(adata.varm[key], "columns", ()):
+        raise ValueError(f"`varm[{key!r}]` already holds something else. Choose another `key_added`.")
+    return [(adata, "varm", key, table.rename(columns=storable).set_axis(adata.var_names))]
+
+
+def layer_notes(adata: Any, key: str) -> list[Write]:
+    """Refuse to replace a layer that we did not write. Those under a user's key are noted, so that a rerun may."""
+    ours = list(adata.uns.get(_OWN_LAYERS, ()))
+    if check_key(key) in (CORRECTED_LAYER, *ours):
+        return []
+    if key in adata.layers:
+        raise ValueError(f"The layer {key!r} already holds something else. Choose another `key_added`.")
+    return [(adata, "uns", _OWN_LAYERS, packed([*ours, key]))]
 
 
 def is_stored(data: Any, key: str, singular_values: Array) -> bool:

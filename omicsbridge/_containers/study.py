@@ -199,8 +199,7 @@ def _only_match(data: Any, fitted: Sequence[Features]) -> Assay:
 def join(data: Any, assays: list[Assay]) -> Study:
     if any(assay.named_samples and pd.api.types.is_integer_dtype(assay.samples) for assay in assays):
         # A shuffled or filtered table's row numbers are names, and so are those of the table that it came from.
-        tables = members_of(data) if isinstance(data, Mapping | list | tuple) else {}
-        assays = [replace(a, named_samples=True) if isinstance(tables.get(a.name), pd.DataFrame) else a for a in assays]
+        assays = [replace(assay, named_samples=True) if assay.from_table else assay for assay in assays]
     lead = next((assay for assay in assays if assay.named_samples), assays[0])
     for assay in assays:
         if not assay.named_samples and len(assay.samples) != len(lead.samples):

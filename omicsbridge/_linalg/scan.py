@@ -29,6 +29,11 @@ class Scan:
         return self.sum_squares > self.count * (_ROUNDING * self.mean) ** 2
 
     @property
+    def has_whole_totals(self) -> bool:
+        totals = self.mean * self.count
+        return bool(np.allclose(totals, np.rint(totals), rtol=1e-12, atol=1e-6))
+
+    @property
     def n_missing(self) -> int:
         return int(self.missing_by_row.sum())
 

@@ -31,6 +31,8 @@ class View:
     size_factors: Array | None = None
     pseudocount: float = 1.0
     fill: Array | None = None
+    fill_basis: Array | None = None  # with these, a gap is filled by `fill + fill_basis @ fill_slopes`
+    fill_slopes: Array | None = None
     center: Array | None = None
     basis: Array | None = None
     slopes: Array | None = None
@@ -60,20 +62,24 @@ class View:
     def along(self, axis: int, key: slice | Array) -> View:
         """Select rows (axis 0) or columns, by slice, positions or mask."""
 
-        def cut(values: Array | None) -> Array | None:
+        def cut(values: Array | None) -> Any:
             return None if values is None else values[..., key] if axis else values[key]
 
         if axis == 0:
-            rows = _compose(self.rows, key)
-            return replace(self, rows=rows, size_factors=cut(self.size_factors), basis=cut(self.basis))
-        return replace(
-            self,
-            cols=_compose(self.cols, key),
-            fill=cut(self.fill),
-            center=cut(self.center),
-            slopes=cut(self.slopes),
-            gain=cut(self.gain),
-        )
+            by_row = {name: cut(getattr(self, name)) for name in ("size_factors", "fill_basis", "basis")}
+            return replace(self, rows=_compose(self.rows, key), **by_row)
+        by_column = {name: cut(getattr(self, name)) for name in ("fill", "fill_slopes", "center", "slopes", "gain")}
+        return replace(self, cols=_compose(self.cols, key), **by_column)
+
+    def filled(self, center: Array, basis: Array, slopes: Array) -> View:
+        """Gaps take the value that a regression expects, and so have no residual."""
+        return replace(self, fill=center, fill_basis=basis if len(slopes) else None, fill_slopes=slopes)
+
+    def _expected(self, rows: Array, cols: Array) -> Array:
+        values = np.asarray(self.fill)[cols]
+        if self.fill_basis is None or self.fill_slopes is None:
+            return values
+        return values + np.einsum("gc,cg->g", self.fill_basis[rows], self.fill_slopes[:, cols])
 
     def scaled(self, gain: Array | float) -> View:
         return replace(self, gain=gain * (np.ones(self.shape[1]) if self.gain is None else self.gain))
@@ -111,15 +117,20 @@ class View:
             if self.size_factors is not None:
                 block.data = np.log1p(block.data / np.repeat(self.size_factors, np.diff(block.indptr)))
             if self.fill is not None:
-                absent = np.isnan(block.data)
-                block.data[absent] = self.fill[block.indices[absent]]
+                absent = np.flatnonzero(np.isnan(block.data))
+                rows = np.searchsorted(block.indptr, absent, side="right") - 1
+                block.data[absent] = self._expected(rows, block.indices[absent])
             return block
         block = block.toarray() if sparse.issparse(block) else block
         if self.size_factors is not None:
             block = np.multiply(block, 1 / self.size_factors[:, None], dtype=np.float64)
             block += self.pseudocount
-            np.log(block, out=block)
-        return block if self.fill is None else np.where(np.isnan(block), self.fill, block)
+            with np.errstate(divide="ignore"):  # a scan reports what is infinite
+                np.log(block, out=block)
+        if self.fill is not None and (gaps := np.isnan(block)).any():
+            block = block.astype(np.float64)
+            block[gaps] = self._expected(*np.nonzero(gaps))
+        return block
 
     def dense(self, out: Array | None = None) -> Array:
         """Form the view as a new float64 array. For tiles and small matrices only."""

@@ -56,7 +56,7 @@ def fsva(
 ) -> dict[str, Any]:
     study, weights = read_matrix(data, None, None), pprob_gam * (1 - pprob_b)
     screened = screen_matrix(study, counts=False)
-    training, _ = screened.expression("auto", None, 1.0)
+    training, _ = screened.expression("auto")
     if not len(design.matrix) == len(sv) == training.shape[0] or len(weights) != training.shape[1]:
         raise ValueError(
             "`data`, `design` and `sv` must cover the same samples and features, without a `n_top_features`."
@@ -76,7 +76,10 @@ def fsva(
 
 def rcc(x: Labelled, y: Labelled, penalties: list[float]) -> dict[str, Any]:
     """R gives as many components as the narrower view has features; those beyond the rank are zero here."""
-    shrinkage = [penalty / (1 + penalty) for penalty in penalties]
+    # In units that bring a huge penalty down to 1, the shrinkage does not round to 1.
+    units = [np.sqrt(penalty) if penalty > 1e4 else 1.0 for penalty in penalties]
+    x, y = (view._replace(matrix=view.matrix / unit) for view, unit in zip((x, y), units, strict=True))
+    shrinkage = [penalty / (unit**2 + penalty) for penalty, unit in zip(penalties, units, strict=True)]
     try:
         fit = tl.cca({"X": x, "Y": y}, shrinkage=shrinkage, n_comps="all", scale=False, missing="pairwise", cv=None)
     except ValueError as error:
@@ -84,8 +87,8 @@ def rcc(x: Labelled, y: Labelled, penalties: list[float]) -> dict[str, Any]:
             str(error).replace('Set `shrinkage` to "auto" or above 0', "Use rcc() with larger penalties")
         ) from error
     parts = {"cor": fit.singular_values[None]}
-    for view, model in zip("XY", fit._fit.models, strict=True):
-        parts[f"{view.lower()}coef"] = fit.coefficients[view].to_numpy()
+    for view, model, unit in zip("XY", fit._fit.models, units, strict=True):
+        parts[f"{view.lower()}coef"] = fit.coefficients[view].to_numpy() / unit
         parts[f"{view.lower()}scores"] = fit.scores[view].to_numpy() / np.abs(model.stretch)
         parts |= {f"corr.{view}.{other.lower()}scores": fit.cross_loadings(view, other).to_numpy() for other in "XY"}
     extra = min(x.matrix.shape[1], y.matrix.shape[1]) - fit.n_comps

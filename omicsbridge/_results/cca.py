@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, cast
 
@@ -60,7 +60,7 @@ class CCAResult:
     _features: list[Features]
     _coding: CovariateCoding
     _scores: list[pd.DataFrame]
-    _given_covariates: Array | None = None  # kept when they cannot be read from the data again
+    _by_position: dict[str, Array]  # covariates and groups that were passed as values, and so cannot be read again
     key: str | None = field(default=None)
 
     @property
@@ -182,7 +182,7 @@ class CCAResult:
 
     def _score(self, assay: Assay, covariates: Array, *, lazy: bool = False, announce_gaps: bool = True) -> Any:
         model = self._fit.models[self._index(assay.name)]
-        view = model.adjustment.apply(replace(assay.view, fill=model.fill), covariates)
+        view = model.adjustment.apply_to_new(assay.view, covariates)
         announce = announce_gaps and self.params["missing"] == "auto" and not isinstance(model.encoder, LatentEncoder)
         return apply_to_rows(assay, view, model.variates, self.n_comps, lazy=lazy, announce_gaps=announce)
 
@@ -223,7 +223,7 @@ class CCAResult:
     def _impute(self, study: Study, coded: Array, target: int) -> Array:
         views = []
         for name, model in zip(self.views, self._fit.models, strict=True):
-            view = View.of(np.broadcast_to(np.nan, (len(study.samples), len(model.fill))))
+            view = View.of(np.broadcast_to(np.nan, (len(study.samples), len(model.structure))))
             if name in study.names:
                 screen(assay := study.assays[study.names.index(name)])
                 view = padded(assay.view, study.rows_of(study.names.index(name)))
@@ -283,7 +283,6 @@ class CCAResult:
                 "features": features.state(),
                 "adjustment": asdict(model.adjustment),
                 "encoder": model.encoder.state(),
-                "fill": model.fill,
                 "stretch": model.stretch,
                 "structure": model.structure,
             }
@@ -297,7 +296,8 @@ class CCAResult:
             "singular_values": fit.values,
             "score_correlation": fit.score_correlation,
             "views": views,
-            "covariates": {**self._coding.state(), "values": self._given_covariates},
+            "covariates": self._coding.state(),
+            "by_position": self._by_position,
             "tables": fit.tables,
         }
 
@@ -307,7 +307,6 @@ class CCAResult:
         models = [
             ViewModel(
                 Adjustment(**view["adjustment"]),
-                view["fill"],
                 Encoder.from_state(view["encoder"]),
                 view["stretch"],
                 view["structure"],
@@ -326,5 +325,5 @@ class CCAResult:
         )
         features = [Features.from_state(view["features"]) for view in views]
         return cls(
-            fit, features, CovariateCoding.from_state(state["covariates"]), scores, state["covariates"]["values"], key
+            fit, features, CovariateCoding.from_state(state["covariates"]), scores, dict(state["by_position"]), key
         )

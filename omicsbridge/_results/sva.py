@@ -147,6 +147,13 @@ class SVAResult:
         if self.params["pseudocount"] is None:
             return view
         require_counts(assay)
+        found = screen(assay)
+        if (
+            self.params["whole_counts"]
+            and not found.has_whole_totals
+            and found.mean.max() < np.asarray(self._raw_mean).max() / 2
+        ):
+            raise ValueError("The fit was made on counts, and the new samples look logged already. Pass their counts.")
         factors = np.ones(view.shape[0]) if self._depth is None else self._depth.size_factors(assay.view)
         return replace(view, size_factors=np.nan_to_num(factors, nan=1.0), pseudocount=self.params["pseudocount"])
 

@@ -36,15 +36,16 @@ def design(data: Any, sv: SVAResult | str | None = None) -> pd.DataFrame:
     ['Intercept', 'group_treated', 'SV1', 'SV2']
     """
     result = sva_result(data, sv)
+    model = result._design.independent()
     taken, names = set(result.sv.columns), []
-    for column in result._design.columns:
+    for column in model.columns:
         name = re.sub(r"\W+", "_", column.replace("[T.", "_")).strip("_")
         name = name if name[:1].isalpha() else f"x{name}"
         while name in taken:
             name += "_"
         taken.add(name)
         names.append(name)
-    values = np.hstack([result._design.matrix, result.sv.to_numpy() * np.sqrt(result.params["n_samples"] - 1)])
+    values = np.hstack([model.matrix, result.sv.to_numpy() * np.sqrt(result.params["n_samples"] - 1)])
     return pd.DataFrame(values, index=result.sv.index, columns=[*names, *result.sv.columns])
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._containers.assay import has_names, match_names
 from .._linalg.decompose import column_norms, reciprocal
 from .._results.cca import CCAResult
 from .._results.stored import cca_result
@@ -170,6 +171,8 @@ def _strongest_groups(result: CCAResult, index: int, values: Any, color: Any) ->
     if color is None and result.groups is not None:
         groups = {name: result._features[index].used[members] for name, members in stored_groups(result)[index].items()}
     elif color is not None and not isinstance(color, str):
+        if isinstance(color, pd.Series) and has_names(color.index) and result._features[index].named:
+            color = np.append(color.astype(object), [None])[match_names(result._features[index].names, color.index)]
         if len(color) != len(values):
             raise ValueError(f"`color` has {len(color)} labels for {len(values)} features.")
         groups = pd.Series(values).groupby(np.asarray(color)).indices

@@ -10,7 +10,7 @@ import pandas as pd
 from .._containers.annotations import sample_table
 from .._containers.assay import is_anndata
 from .._containers.design import Design, code_columns, require_independent
-from .._containers.storage import CORRECTED_LAYER, check_key, commit
+from .._containers.storage import CORRECTED_LAYER, commit, layer_notes
 from .._linalg.slabs import map_tiles
 from .._linalg.threads import serial_blas
 from .._linalg.view import View
@@ -64,7 +64,8 @@ def remove_sv(
     >>> bool(adata.layers["sva_corrected"].var() < adata.X.var())
     True
     """
-    result, key = sva_result(adata, sv), check_key(key_added or CORRECTED_LAYER)
+    result, key = sva_result(adata, sv), key_added or CORRECTED_LAYER
+    notes = layer_notes(adata, key) if inplace and is_anndata(adata) else []
     if inplace and key in (layer, result.params["layer"]):
         raise ValueError(f"Writing to {key!r} would overwrite the values being corrected. Choose another `key_added`.")
     read = read_on_fit_scale(adata, result, layer, None, "mean")
@@ -80,7 +81,7 @@ def remove_sv(
         listed = np.array([any(name in term for name in known.terms) for term in design.terms])
         design = design.select(~(repeated & (listed | result._in_null)) | (np.ptp(design.matrix, axis=0) == 0))
         unwanted = known.beside(unwanted)
-    model = design.select(np.count_nonzero(design.matrix, axis=0)).beside(unwanted)
+    model = design.independent().beside(unwanted)
     require_independent("covariates", model)
     slopes = read.data.project(design_basis(model.matrix)).coefficients(model.matrix)[
         :, model.matrix.shape[1] - unwanted.matrix.shape[1] :
@@ -94,7 +95,7 @@ def remove_sv(
     dtype = np.float32 if view.source.dtype == np.float32 else np.float64
     corrected = map_tiles(partial(_formed, dtype), view, view.best_axis, view.shape[1 - view.best_axis], dtype)
     if inplace and is_anndata(adata):
-        return commit([(adata, "layers", key, corrected)])
+        return commit([(adata, "layers", key, corrected), *notes])
     return (
         pd.DataFrame(corrected, index=assay.samples, columns=assay.features)
         if isinstance(adata, pd.DataFrame)

@@ -60,6 +60,7 @@ def _rpy2_command(version: tuple[int, ...] | None) -> str:
 
 
 def _interface() -> Any:
+    library_path = os.environ.get("LD_LIBRARY_PATH")
     try:
         from rpy2 import rinterface
 
@@ -68,6 +69,10 @@ def _interface() -> Any:
         if (version := _r_version()) is None:
             raise RUnavailableError(f"R was not found. {_INSTALL_R} Then run: pip install rpy2") from error
         raise RUnavailableError(f"rpy2 could not be loaded ({error}). {_rpy2_command(version)}") from error
+    finally:
+        # With R's library path, later child processes, such as dask's workers, can load another libpython.
+        os.environ.pop("LD_LIBRARY_PATH", None)
+        os.environ.update({} if library_path is None else {"LD_LIBRARY_PATH": library_path})
     return rinterface
 
 

@@ -39,7 +39,8 @@ _SHARED = {
     cv
         Folds for the held-out correlations: a number, `"loo"`, a scikit-learn splitter, or `None` to skip them.
     cv_groups
-        An `obs` column or labels, such as donors, whose samples stay in one fold.
+        An `obs` column or labels, such as donors, whose samples stay in one fold. Tests and resampling then
+        treat each group as one unit.
     rng
         A seed or a NumPy generator.
     key_added
@@ -55,7 +56,8 @@ _SHARED = {
     n_resamples, rng
         How many refits, and their seed.
     groups
-        An `obs` column or labels, such as donors, whose samples are drawn together.
+        An `obs` column or labels, such as donors, whose samples are drawn together. By default, the fit's
+        `cv_groups`.
     """,
     "plotted_fit": """
     data, fit

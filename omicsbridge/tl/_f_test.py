@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._containers.assay import Features, is_anndata
-from .._containers.storage import CORRECTED_LAYER, commit, stored_keys, varm_table_writes
+from .._containers.storage import CORRECTED_LAYER, commit, stored_keys, table_writes
 from .._linalg.threads import serial_blas
 from .._messages import warn
 from .._results.adjusting import read_on_fit_scale
@@ -47,7 +47,7 @@ def f_test(
         An `SVAResult`, the key of a stored one, or `None` for no surrogate variables. By default, the stored one if
         there is one.
     layer
-        By default, the SVA result's. Any other layer, or `"X"`, is tested as it is.
+        By default, the SVA result's. Any other layer, or `"X"`, is tested as it is, unless it holds the counts.
     mask_var, obs, missing
         As for `sva`.
     key_added, inplace
@@ -67,6 +67,11 @@ def f_test(
     """
     given, stored = locals(), stored_keys(data, "sva")
     automatic = isinstance(sv, str) and sv == "auto" and sv not in stored
+    if automatic and not stored and is_anndata(data) and "X_sva" in data.obsm:
+        raise ValueError(
+            "These data have `X_sva` but have lost the result in `uns`. "
+            "Pass it as `sv`, run SVA again, or set `sv` to None."
+        )
     if sv is None:  # the scale is still needed, and any stored result on counts gives it
         result = next((r for key in stored if (r := sva_result(data, key)).params["pseudocount"] is not None), None)
         result = result or (sva_result(data, stored[0]) if len(stored) == 1 else None)
@@ -101,7 +106,7 @@ def f_test(
     ]
     table = pd.DataFrame(features.spread(values, np.nan), index=features.names, columns=columns)
     if inplace and is_anndata(data):
-        commit(varm_table_writes(data, key_added or "f_test", table))
+        commit(table_writes(data, key_added or "f_test", table))
     return table
 
 

@@ -47,7 +47,8 @@ def cca_test(
         The number of permutations, and their seed.
     blocks
         An `obs` column or labels. Samples are permuted only within a block, so a link that only reflects
-        differences between blocks is not significant.
+        differences between blocks is not significant. Without `blocks`, a fit's `cv_groups` are held out and
+        randomised whole, which needs a dozen groups or more.
     inplace
         Whether to keep the table with the fit, as `tables["test"]`.
 
@@ -71,7 +72,8 @@ def cca_test(
     cohort, k, codes = opened.cohort, opened.result.n_comps, opened.labels("blocks", blocks)
     method = _valid_test(method, opened, codes, n_perms)
     if method == "heldout":
-        columns = heldout_test(cohort, opened.with_search(), k, codes, n_perms, seed)
+        related = opened.related if codes is None else None
+        columns = heldout_test(cohort, opened.with_search(), k, codes, related, n_perms, seed)
     elif method in ASYMPTOTIC:
         spectra = train_on(cohort).problem.spectra([0.0, 0.0])
         x, y = (spectrum.scores * spectrum.gains(0.0) for spectrum in spectra)
@@ -88,11 +90,12 @@ def cca_test(
 def _valid_test(asked: str, opened: Reopened, blocks: Array | None, n_perms: int) -> str:
     params, cohort = opened.result.params, opened.cohort
     classical = params["method"] in ("cca", "group_cca") and len(cohort.views) == 2 and not any(params["shrinkage"])
-    if not classical or cohort.gaps == "pairwise" or "search" in params:
+    independent = blocks is not None or opened.related is None
+    if not classical or not independent or cohort.gaps == "pairwise" or "search" in params:
         if asked in ("roy", *ASYMPTOTIC):
             raise ValueError(
                 f"The {asked!r} test holds only for classical CCA of two views: unshrunk, unpenalised, untuned and "
-                'without pairwise covariances. For this fit, set `method` to "heldout" or "auto".'
+                'without pairwise covariances or `cv_groups`. For this fit, set `method` to "heldout" or "auto".'
             )
         return "heldout"
     if asked in ASYMPTOTIC and blocks is not None:

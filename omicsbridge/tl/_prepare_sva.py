@@ -69,7 +69,7 @@ def prepare(given: Mapping[str, Any]) -> Prepared:
             raise ValueError(
                 f"These samples have no counts at all: {some(study.samples[screened.rows[empty]])}. Drop them."
             )
-    data, usable = screened.expression(given["missing"], factors, pseudocount or 1.0)
+    data, usable = screened.expression(given["missing"], factors, pseudocount)
     models = Models(design_basis(design.matrix), design_basis(null.matrix))
     residual_squares = data.project(models.full).residual_squares(models.full)
     usable = usable & (residual_squares > EXACT_FIT * data.sum_squares)

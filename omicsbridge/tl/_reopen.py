@@ -25,6 +25,7 @@ from .._messages import OmicsbridgeWarning
 from .._results.cca import CCAResult
 from .._results.stored import cca_result
 from ._methods import BUILDERS
+from ._run_cca import order_signature
 
 
 @dataclass
@@ -39,6 +40,11 @@ class Reopened:
     def labels(self, argument: str, value: Any) -> Array | None:
         return None if value is None else sample_codes(self.study, argument, value, self.fitted)
 
+    @property
+    def related(self) -> Array | None:
+        """The fit's `cv_groups`: samples that are not independent of each other."""
+        return self.result._by_position.get("groups", self.labels("cv_groups", self.result.params["cv_groups"]))
+
     def with_search(self) -> Method:
         """The method with its search, if it had one, for a test that must repeat that too."""
         search = self.result.params.get("search")
@@ -52,8 +58,9 @@ class Reopened:
             )
             for _, axis in sorted(search["axes"].items(), key=lambda item: int(item[0]))
         )
+        scheme, related = search["cv"] if search["cv"] == "loo" or isinstance(search["cv"], int) else 5, self.related
         folding = Folding(
-            search["cv"] if search["cv"] == "loo" or isinstance(search["cv"], int) else 5, self.result.params["rng"]
+            scheme, self.result.params["rng"], None if related is None else related[np.argsort(self.cohort.ids)]
         )
         return Tuned(
             self.method, axes, folding, **{name: value for name, value in search.items() if name not in ("axes", "cv")}
@@ -86,13 +93,18 @@ def reopen(data: Any, fit: CCAResult | str | None) -> Reopened:
         enrolment = enrol(study, result._coding.keys, params["scale"], params["missing"], keep_gaps=method.keeps_gaps)
         if enrolment.cohort.n != params["n_samples"]:
             raise _changed()
-        given = result._given_covariates
+        given = result._by_position.get("covariates")
         coded = result._coding.encode(enrolment.table.iloc[enrolment.fitted]) if given is None else given
     cohort = replace(enrolment.cohort, covariates=coded)
     scores = [
         m.variates(m.adjustment.apply(view, coded)) for m, view in zip(result._fit.models, cohort.views, strict=True)
     ]
-    if not np.allclose(mean_correlation(pair_sums(scores)), result.correlations, rtol=0, atol=1e-5):
+    found = [mean_correlation(pair_sums(scores)), *(np.nanstd(part, axis=0, ddof=1) for part in scores)]
+    expected = [result.correlations, *(model.stretch != 0 for model in result._fit.models)]
+    if "order" in result._by_position:
+        found, expected = [*found, order_signature(scores)], [*expected, result._by_position["order"]]
+    shifted = cohort.gaps == "filled" and max(np.abs(part.mean(axis=0)).max() for part in scores) > 1e-4
+    if shifted or not np.allclose(found, expected, rtol=0, atol=1e-4):
         raise _changed()
     return Reopened(result, study, enrolment.fitted, cohort, method, scores)
 

@@ -21,7 +21,7 @@ from ._reopen import Reopened, reopen, stored_groups
 def _refits(
     opened: Reopened, draw: Callable[..., Iterator[Array]], count: int, groups: Any, rng: Any
 ) -> Iterator[Refit]:
-    codes = opened.labels("groups", groups)
+    codes = opened.related if groups is None else opened.labels("groups", groups)
     if codes is not None and codes.max() < 1:
         raise ValueError("`groups` has one group, so there is nothing to resample.")
     samples = draw(opened.cohort.ids if codes is None else codes, count, np.random.default_rng(seed_of(rng)))

@@ -35,6 +35,11 @@ def folding_for(study: Study, enrolment: Enrolment, scheme: Any, groups: Any, se
     return Folding(scheme, seed, codes[np.argsort(enrolment.cohort.ids)])
 
 
+def order_signature(scores: list[Array]) -> Array:
+    """A few numbers that change if the samples are reordered."""
+    return np.cos(np.arange(len(scores[0]))) @ np.nan_to_num(scores[0]) / np.sqrt(len(scores[0]))
+
+
 def open_study(given: Mapping[str, Any]) -> Study:
     return read_study(*(given.get(name) for name in ("data", "views", "split_by", "layer", "use_rep", "mask_var")))
 
@@ -46,8 +51,8 @@ def run_cca(
     """`given` holds the public function's arguments by name. `wrap` may put a search around the method."""
     data, seed = given["data"], seed_of(given["rng"])
     n_comps = given["n_comps"] if given["n_comps"] in (None, "all") else check_count("n_comps", given["n_comps"])
-    keys = keys_for(data, name, given["key_added"], given["inplace"])
     study = open_study(given)
+    keys = keys_for(data, name, given["key_added"], given["inplace"], [assay.owner for assay in study.assays])
     method = BUILDERS[name](study, {**given, "rng": seed})
     enrolment = enrol(study, given["covariates"], given["scale"], given["missing"], keep_gaps=method.keeps_gaps)
     if wrap is not None:
@@ -72,7 +77,12 @@ def run_cca(
     }
     fit.params = plain({**shared, **fit.params})
     fit.tables = {label: pd.DataFrame(table) for label, table in fit.tables.items()}
-    result = CCAResult(fit, features, coding, [], enrolment.cohort.covariates if coding.keys is None else None)
+    by_position = {} if coding.keys is not None else {"covariates": enrolment.cohort.covariates}
+    if given["cv_groups"] is not None and shared["cv_groups"] is None:
+        by_position["groups"] = sample_codes(study, "cv_groups", given["cv_groups"], enrolment.fitted)
+    if by_position:
+        by_position["order"] = order_signature(fitted_scores)
+    result = CCAResult(fit, features, coding, [], by_position)
     scores = _all_scores(result, study, enrolment, fitted_scores)
     result._scores = [
         pd.DataFrame(s, index=assay.samples, copy=False) for s, assay in zip(scores, study.assays, strict=True)

@@ -63,6 +63,7 @@ def run_sva(given: Mapping[str, Any]) -> SVAResult:
         **prepared.params,
         **found.params,
     }
+    params["whole_counts"] = prepared.size_factors is not None and prepared.screened.raw.has_whole_totals
     result = _result(prepared, found, count, plain(params))
     if not params.get("converged", True):
         warn(f"The surrogate variables were still moving after {params['n_iter']} steps. Raise `n_iter` or `tol`.")
@@ -77,8 +78,7 @@ def control_weights(assay: Assay, controls: Any) -> Array:
     if isinstance(values, set | frozenset) or np.asarray(values).dtype.kind not in "fiu":
         weights = assay.feature_mask("controls", values).astype(float)
     else:
-        if isinstance(values, pd.Series) and assay.named_features and values.index.isin(assay.features).all():
-            values = values if values.index.equals(assay.features) else values.reindex(assay.features, fill_value=0)
+        values = assay.per_feature("controls", values, 0) if isinstance(values, pd.Series) else values
         weights = np.asarray(values, dtype=float)
         if weights.shape != (len(assay.features),) or not ((weights >= 0) & (weights <= 1)).all():
             raise ValueError(

@@ -123,5 +123,5 @@ def svaseq(
     >>> ob.tl.svaseq(adata, "~ group").n_sv
     2
     """
-    pseudocount = check_positive("pseudocount", pseudocount)
+    pseudocount = check_positive("pseudocount", pseudocount, or_zero=True)
     return run_sva(locals())

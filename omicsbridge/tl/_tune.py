@@ -100,6 +100,11 @@ def tune_cca(
     def search(base: Method, cohort: Cohort, folding: Folding) -> Method:
         axes = [axis for setting, values in (grid or {}).items() for axis in _axes(setting, values, cohort.names)]
         covered = {(axis.setting, view) for axis in axes for view in axis.views}
+        if any(
+            setting == "sparsity" and (vars(base)["n_features"][view] or ("n_features", view) in covered)
+            for setting, view in covered
+        ):
+            raise ValueError("`n_features` replaces `sparsity`, so tuning `sparsity` would do nothing. Leave one out.")
         defaults = default_axes(name, base, cohort, options) if not axes or name == "group_sparse_cca" else ()
         extra = [axis for axis in defaults if (axis.setting, axis.views[0]) not in covered]
         if not axes + extra:
@@ -121,7 +126,10 @@ def _axes(setting: str, values: Any, names: list[str]) -> list[Axis]:
     def axis(views: tuple[int, ...], listed: Any) -> Axis:
         if isinstance(listed, str) or not np.iterable(listed) or not list(listed):
             raise ValueError(f"`grid` must list values for {setting!r}.")
-        return Axis(setting, views, tuple(map(checked, listed)))
+        points = [checked(value) for value in listed]
+        if any(isinstance(point, tuple) for point in points):
+            points = [point if isinstance(point, tuple) else (point,) * len(names) for point in points]
+        return Axis(setting, views, tuple(points))
 
     if isinstance(values, Mapping):
         return [

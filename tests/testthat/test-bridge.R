@@ -57,3 +57,12 @@ test_that("a Python without the dependencies is diagnosed with its real error", 
   code <- "Sys.unsetenv('PYTHONPATH'); omicsbridge::checkOmicsbridge(); try(omicsbridge::cc(1:9, (1:9)^2))"
   expect_match(in_new_r(code, file.path(bare, "bin", "python")), "No module named 'numpy'.*installOmicsbridge")
 })
+
+test_that("fits saved by every release still predict", {
+  paths <- list.files(test_path("stored"), full.names = TRUE)
+  expect_gt(length(paths), 0)
+  for (saved in lapply(paths, readRDS)) {
+    expect_equal(predict(saved$cca, saved$views), saved$cca$scores)
+    expect_equal(predict(saved$sva, saved$views$a), saved$sva$sv)
+  }
+})

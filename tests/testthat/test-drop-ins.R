@@ -61,6 +61,7 @@ test_that("what the originals fail on works", {
   fit <- sva(study$dat, study$mod, n.sv = 2)
   expect_close(unname(fsva(study$dat, study$mod, fit, study$dat[, 3])$newsv), fit$sv[3, , drop = FALSE])
   expect_null(fsva(study$dat, study$mod, fit)$new)
+  expect_error(fsva(study$dat[, 1:12], study$mod[1:12, ], fit), "not estimated on")
   with_zeros <- sva(rbind(study$dat, zero = 0), study$mod, n.sv = 2)
   expect_close(with_zeros$sv, fit$sv)
   expect_identical(dim(sva(study$dat, study$mod, n.sv = 0)$sv), c(24L, 0L))

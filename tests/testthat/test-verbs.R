@@ -114,3 +114,40 @@ test_that("results survive saveRDS, and print, summarise and plot", {
   for (type in c("correlations", "variates", "loadings")) expect_identical(plot(expected, type), expected)
   expect_identical(plot(fits[[2]], col = study$group), fits[[2]])
 })
+
+test_that("designs and covariates follow sample names, or position where names repeat", {
+  study <- batches()
+  table <- data.frame(group = study$group, row.names = colnames(study$dat))
+  fit <- calculateSVA(study$dat, ~group, data = table)
+  shuffled <- c(13:24, 2:12, 1)
+  expect_close(calculateSVA(study$dat, model.matrix(~group, table)[shuffled, ])$sv, fit$sv)
+  expect_error(calculateSVA(study$dat, ~group, data = table[-3, , drop = FALSE]), "each sample once.*'s3'")
+  x <- SummarizedExperiment::SummarizedExperiment(list(a = study$dat, b = study$dat^2), colData = table)
+  colnames(x)[13:18] <- colnames(x)[1:6]
+  expect_close(calculateSVA(x, ~group)$sv, fit$sv)
+  expect_identical(calculateCCA(x, covariates = ~group)$params$n_samples, 24L)
+  numbered <- lapply(views, `colnames<-`, 150:1)
+  age <- data.frame(age = views$a[1, ] + views$b[1, ]^2, row.names = 150:1)
+  fits <- lapply(list(age, age[150:1, , drop = FALSE]), function(table) calculateCCA(numbered, covariates = table))
+  expect_close(fits[[1]]$correlations, fits[[2]]$correlations)
+  outside <- age$age
+  expect_error(predict(calculateCCA(views, covariates = ~outside), views), "covariates")
+  expect_error(calculateCCA(views, covariates = Sys.Date() + 1:150), "dates")
+})
+
+test_that("the right assay and features are read, and the user's own results are kept", {
+  study <- batches()
+  counts <- round(exp(study$dat / 2 + 4))
+  cells <- SingleCellExperiment::SingleCellExperiment(list(counts = counts, logcounts = log1p(counts)))
+  fit <- calculateSVA(counts, study$mod, counts = TRUE, n.sv = 2)
+  expect_close(calculateSVA(cells, study$mod, counts = TRUE, n.sv = 2)$sv, fit$sv)
+  expect_close(predict(fit, cells), fit$sv)
+  by_factor <- calculateSVA(cells, study$mod, n.sv = 1, subset_row = factor(paste0("g", 201:300)))
+  expect_identical(unname(which(by_factor$loadings[, 1] != 0)), 201:300)
+  SingleCellExperiment::reducedDim(cells, "SVA") <- study$hidden
+  expect_error(runSVA(cells, study$mod), "already holds")
+  SingleCellExperiment::altExp(cells, "spliced") <- cells
+  on_spliced <- calculateSVA(cells, study$mod, view = "spliced")
+  expect_error(predict(on_spliced, SingleCellExperiment::removeAltExps(cells)), "'spliced'")
+  expect_error(calculateCCA(cells, assay.type = c(mian = "counts")), "Did you mean 'main'")
+})
