@@ -31,8 +31,9 @@ def analytic_intensity(training: Training, index: int) -> float:
     size = _off_diagonal_squares(training, index)
     noise = n / (n - 1) ** 3 * (row_squares @ row_squares - fourth_powers - (n - 1) ** 2 / n * size)
     intensity = float(np.clip(noise / size, 1e-4, 1)) if size > 1e-12 * variances @ variances else 1.0
-    # Unscaled data shrink towards their mean variance, so that the choice of unit does not matter.
-    ridge = intensity * variances[variances > 0].mean()
+    # Unscaled data shrink towards a typical variance, so that the unit does not matter. Weighting it by variance
+    # keeps a crowd of barely expressed features from setting it.
+    ridge = intensity * (variances @ variances) / variances.sum()
     return float(ridge / (ridge + 1 - intensity))
 
 
