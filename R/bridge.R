@@ -12,7 +12,8 @@
 }
 
 .refuse <- function(...) {
-  stop(errorCondition(paste0(...), class = "omicsbridge_error"))
+  text <- paste0(...)
+  stop(errorCondition(text, class = "omicsbridge_error"))
 }
 
 # `terms` gives the caller's own names for the engine's arguments.

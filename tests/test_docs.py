@@ -51,7 +51,7 @@ def test_the_demo_writes_a_readable_file(tmp_path):
     assert ob.get.result(mudata.read_h5mu(tmp_path / "demo.h5mu"), "cca").heldout_correlations[0] > 0.5
 
 
-@pytest.mark.parametrize(("name", "export"), BUILDER["exports"]())
+@pytest.mark.parametrize(("name", "export"), list(BUILDER["exports"]()))
 def test_every_export_documents_every_argument(name, export):
     assert export.__doc__
     if inspect.isfunction(export):

@@ -97,7 +97,8 @@ def ascend(
 ) -> Ascent:
     """Give each view in turn its best weights, until no view's weights move by more than `tol` of their length."""
     weights = list(start)
-    scores = [factor.dot(w) for factor, w in zip(factors, weights, strict=True)]
+    scores = [factor.dot(w) for factor, w in zip(factors[1:], weights[1:], strict=True)]
+    scores.insert(0, scores[0])  # a placeholder: the first view moves before its scores are read
     neighbours = [np.flatnonzero(row).tolist() for row in links]
     history: list[Array] = []
     for sweep in range(1, max_iter + 1):

@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._linalg.types import Array
 from .._messages import not_found, some
-from .assay import Assay, Features, Labelled, as_frame, is_anndata, is_mudata, read_assay
+from .assay import Assay, Labelled, as_frame, is_anndata, is_mudata, read_assay
 
 
 def per_view(argument: str, value: Any, names: Sequence[str], default: Any = None) -> tuple[Any, ...]:
@@ -81,7 +81,7 @@ def read_study(
         raise ValueError("`split_by` divides one AnnData's features into views; these data are not an AnnData.")
     else:
         members = members_of(data)
-        names = _chosen(views, list(members), "view")
+        names = chosen_names(views, list(members), "view")
         slots = zip(names, per_view("layer", layer, names), per_view("use_rep", use_rep, names), strict=True)
         assays = [read_assay(members[name], name, *slot) for name, *slot in slots]
     names = [assay.name for assay in assays]
@@ -107,7 +107,7 @@ def members_of(data: Any) -> dict[str, Any]:
     )
 
 
-def _chosen(views: list[str] | None, known: list[str], what: str) -> list[str]:
+def chosen_names(views: list[str] | None, known: list[str], what: str) -> list[str]:
     for view in views or ():
         if view not in known:
             raise not_found(view, what, known)
@@ -120,16 +120,16 @@ def _views_of_anndata(
     if use_rep is not None:
         raise ValueError("For a single AnnData, name `obsm` entries in `views`, not in `use_rep`.")
     if split_by is not None:
-        kinds = _feature_kinds(adata, split_by)
-        names = _chosen(views, kinds.dropna().unique().tolist(), f"value of {split_by!r}")
+        kinds = feature_kinds(adata, split_by)
+        names = chosen_names(views, kinds.dropna().unique().tolist(), f"value of {split_by!r}")
         slots = zip(names, per_view("layer", layer, names), strict=True)
-        return [_part(read_assay(adata, name, slot), kinds) for name, slot in slots]
+        return [part_of(read_assay(adata, name, slot), kinds) for name, slot in slots]
     if views is None:
         raise ValueError('For a single AnnData, give `views` ("X", layers or `obsm` keys) or `split_by`.')
     layers = [key for key in adata.layers if key is not None]
     assays = []
     for name, slot in zip(
-        _chosen(views, ["X", *layers, *adata.obsm], "layer or `obsm` entry"),
+        chosen_names(views, ["X", *layers, *adata.obsm], "layer or `obsm` entry"),
         per_view("layer", layer, views),
         strict=True,
     ):
@@ -140,60 +140,16 @@ def _views_of_anndata(
     return assays
 
 
-def _feature_kinds(adata: Any, split_by: str) -> pd.Series:
+def feature_kinds(adata: Any, split_by: str) -> pd.Series:
     var = as_frame(adata.var)
     if split_by not in var.columns:
         raise not_found(split_by, "`var` column", var.columns)
     return var[split_by].astype(object).map(str, na_action="ignore")
 
 
-def _part(assay: Assay, kinds: pd.Series) -> Assay:
+def part_of(assay: Assay, kinds: pd.Series) -> Assay:
     rows = np.flatnonzero(kinds == assay.name)
     return replace(assay, whole=assay.whole.along(1, rows), features=assay.features[rows], var_rows=rows)
-
-
-def read_fitted_views(data: Any, fitted: Sequence[Features], split_by: str | None, one_anndata: bool) -> Study:
-    """Whichever of a fit's views `data` holds, with the fitted features."""
-    by_name = {features.view: features for features in fitted}
-    if is_anndata(data) and split_by is not None and split_by in data.var.columns:
-        kinds = _feature_kinds(data, split_by)
-        assays = [f.match(_part(read_assay(data, f.view, f.layer), kinds)) for f in fitted if (kinds == f.view).any()]
-    elif is_anndata(data) and one_anndata:
-        assays = [features.read(data) for features in fitted if _holds(data, features)]
-    elif is_mudata(data):
-        assays = [features.read(data.mod[features.view]) for features in fitted if features.view in data.mod]
-    elif isinstance(data, Mapping | list | tuple) and not isinstance(data, Labelled):
-        if not isinstance(data, Mapping):
-            data = dict(zip(by_name, per_view("new", data, list(by_name)), strict=True))
-        members = members_of(data)
-        chosen = _chosen([name for name, member in members.items() if member is not None], list(by_name), "fitted view")
-        assays = [features.read(members[features.view]) for features in fitted if features.view in chosen]
-    else:
-        assays = [_only_match(data, fitted)]
-    if not assays:
-        raise ValueError(f"The new data hold none of the fitted views {some(by_name)}.")
-    return join(data, assays)
-
-
-def _holds(adata: Any, features: Features) -> bool:
-    if features.use_rep is not None:
-        return features.use_rep in adata.obsm
-    return (features.layer is None or features.layer in adata.layers) and features.used_names.isin(
-        adata.var_names
-    ).any()
-
-
-def _only_match(data: Any, fitted: Sequence[Features]) -> Assay:
-    matches, reasons = [], []
-    for features in fitted:
-        try:
-            matches.append(features.read(data))
-        except ValueError as error:
-            reasons.append(str(error))
-    if len(matches) != 1:
-        example = f"{{{fitted[0].view!r}: new}}"
-        raise ValueError(" ".join([f"Say which view the new data are, as in {example}.", *reasons]))
-    return matches[0]
 
 
 def join(data: Any, assays: list[Assay]) -> Study:

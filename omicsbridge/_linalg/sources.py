@@ -13,7 +13,7 @@ from scipy import sparse
 from .threads import thread_split
 from .types import Array, Block, Index
 
-_WORTH_THREADS = 2**21
+_WORTH_THREADS = 2**20
 
 
 def as_key(index: Index) -> slice | Array:

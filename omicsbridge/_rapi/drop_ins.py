@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from .. import tl
-from .._containers.assay import Features, Labelled
+from .._containers.assay import Labelled
 from .._containers.design import Design
 from .._containers.expressions import read_matrix, screen_matrix
+from .._containers.features import Features
 from .._containers.screening import screen
 from .._linalg.types import Array
 from .._messages import check_count

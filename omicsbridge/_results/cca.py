@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,20 +13,19 @@ import pandas as pd
 from .._cca import kernels, networks  # noqa: F401  (registers their encoders)
 from .._cca.cohort import Adjustment
 from .._cca.fitting import Fit, ViewModel
-from .._cca.latent_model import LatentEncoder, impute
+from .._cca.latent_model import LatentEncoder
 from .._cca.method import Encoder
 from .._containers.annotations import sample_table
-from .._containers.assay import Assay, Features, has_names
+from .._containers.assay import Assay, has_names
 from .._containers.covariates import CovariateCoding
-from .._containers.screening import screen
+from .._containers.features import Features
+from .._containers.new_samples import read_fitted_views
 from .._containers.storage import plain
-from .._containers.study import Study, join, read_fitted_views
-from .._linalg.decompose import reciprocal
-from .._linalg.memory import require_memory
-from .._linalg.padded_source import padded
+from .._containers.study import Study, join
 from .._linalg.types import Array
 from .._linalg.view import View
-from .._messages import not_found, some
+from .._messages import not_found
+from .prediction import predict_view
 from .scoring import apply_to_rows
 
 
@@ -207,51 +206,10 @@ class CCAResult:
 
         A probabilistic fit imputes instead: it uses every observed entry, and keeps those that `target` has.
         """
-        index = self._index(target)
-        model, features = self._fit.models[index], self._features[index]
         study, coded = self._read(new, covariates)
-        require_memory(
-            24.0 * len(study.samples) * len(features.used), "The prediction", "Predict fewer samples at a time."
-        )
-        if isinstance(model.encoder, LatentEncoder):
-            standard = self._impute(study, coded, index) * reciprocal(model.adjustment.gain)
-        else:
-            standard = self._regress_on_variates(study, coded, index) * model.adjustment.sd
-        values = standard + model.adjustment.center + coded @ model.adjustment.slopes
-        return pd.DataFrame(values, index=study.samples, columns=features.used_names)
-
-    def _impute(self, study: Study, coded: Array, target: int) -> Array:
-        views = []
-        for name, model in zip(self.views, self._fit.models, strict=True):
-            view = View.of(np.broadcast_to(np.nan, (len(study.samples), len(model.structure))))
-            if name in study.names:
-                screen(assay := study.assays[study.names.index(name)])
-                view = padded(assay.view, study.rows_of(study.names.index(name)))
-            views.append(model.adjustment.apply(view, coded))
-        return impute(cast("list[LatentEncoder]", [model.encoder for model in self._fit.models]), views, target)
-
-    def _regress_on_variates(self, study: Study, coded: Array, target: int) -> Array:
-        fit = self._fit
-        variates = np.full((len(study.samples), len(fit.score_correlation)), np.nan)
-        sources = [
-            pair for pair in zip(study.assays, study.positions, strict=True) if pair[0].name != self.views[target]
-        ]
-        if not sources:
-            others = [view for view in self.views if view != self.views[target]]
-            raise ValueError(f"To predict {self.views[target]!r}, the new data need one of the views {some(others)}.")
-        for assay, positions in sources:
-            variates[positions, fit.spans[self._index(assay.name)]] = self._score(assay, coded[positions])
-        structure = fit.models[target].structure
-        predicted = np.full((len(variates), len(structure)), np.nan)
-        patterns, pattern_of = np.unique(~np.isnan(variates), axis=0, return_inverse=True)
-        for number, known in enumerate(patterns):
-            if known.any():
-                rows = pattern_of.ravel() == number
-                slopes = np.linalg.lstsq(
-                    fit.score_correlation[np.ix_(known, known)], structure[:, known].T, rcond=1e-10
-                )[0]
-                predicted[rows] = variates[rows][:, known] @ slopes
-        return predicted
+        index = self._index(target)
+        values = predict_view(self._fit, self.views, index, study, coded, self._score)
+        return pd.DataFrame(values, index=study.samples, columns=self._features[index].used_names)
 
     def summary(self) -> pd.DataFrame:
         """A row for each component.

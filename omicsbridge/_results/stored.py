@@ -5,7 +5,8 @@ from __future__ import annotations
 from copy import deepcopy
 from typing import Any
 
-from .._containers.storage import stored_entry, stored_matrix, stored_scores
+from .._containers.cca_slots import stored_scores
+from .._containers.storage import stored_entry, stored_matrix
 from .cca import CCAResult
 from .sva import NumSVResult, SVAResult
 

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._containers.assay import Assay, Features
+from .._containers.assay import Assay
 from .._containers.design import Design
 from .._containers.expressions import require_counts
+from .._containers.features import Features
 from .._containers.screening import screen
 from .._containers.storage import plain
 from .._linalg.slabs import map_tiles

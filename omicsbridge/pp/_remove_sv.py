@@ -10,7 +10,8 @@ import pandas as pd
 from .._containers.annotations import sample_table
 from .._containers.assay import is_anndata
 from .._containers.design import Design, code_columns, require_independent
-from .._containers.storage import CORRECTED_LAYER, commit, layer_notes
+from .._containers.storage import commit
+from .._containers.sva_slots import CORRECTED_LAYER, layer_notes
 from .._linalg.slabs import map_tiles
 from .._linalg.threads import serial_blas
 from .._linalg.view import View

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._containers.assay import Features, is_anndata
-from .._containers.storage import CORRECTED_LAYER, commit, stored_keys, table_writes
+from .._containers.assay import is_anndata
+from .._containers.features import Features
+from .._containers.storage import commit, stored_keys
+from .._containers.sva_slots import CORRECTED_LAYER, table_writes
 from .._linalg.threads import serial_blas
 from .._messages import warn
 from .._results.adjusting import read_on_fit_scale

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._containers.storage import commit, keys_for, plain, uns_writes
+from .._containers.storage import commit, keys_for, plain
+from .._containers.sva_slots import uns_writes
 from .._linalg.threads import serial_blas
 from .._messages import check_choice, check_count, check_fraction, quoted, warn
 from .._results.sva import NumSVResult

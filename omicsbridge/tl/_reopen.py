@@ -17,9 +17,10 @@ from .._cca.heldout import mean_correlation, pair_sums
 from .._cca.method import Method
 from .._cca.tuning import Axis, Tuned
 from .._containers.annotations import sample_codes
+from .._containers.cca_slots import is_stored, store_table
 from .._containers.cohorts import enrol
-from .._containers.storage import is_stored, store_table
-from .._containers.study import Study, read_fitted_views
+from .._containers.new_samples import read_fitted_views
+from .._containers.study import Study
 from .._linalg.types import Array
 from .._messages import OmicsbridgeWarning
 from .._results.cca import CCAResult

@@ -14,9 +14,11 @@ from .._cca.fitting import fit_cca
 from .._cca.folds import Folding
 from .._cca.method import Method
 from .._containers.annotations import sample_codes
-from .._containers.assay import Features, is_anndata
+from .._containers.assay import is_anndata
+from .._containers.cca_slots import cca_writes
 from .._containers.cohorts import Enrolment, enrol
-from .._containers.storage import cca_writes, commit, keys_for, plain
+from .._containers.features import Features
+from .._containers.storage import commit, keys_for, plain
 from .._containers.study import Study, read_study
 from .._linalg.threads import serial_blas
 from .._linalg.types import Array

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._containers.assay import Assay, Features
+from .._containers.assay import Assay
 from .._containers.design import INTERCEPT, Design
-from .._containers.storage import commit, keys_for, plain, sva_writes
+from .._containers.features import Features
+from .._containers.storage import commit, keys_for, plain
+from .._containers.sva_slots import sva_writes
 from .._linalg.decompose import leading_signs
 from .._linalg.threads import serial_blas
 from .._linalg.types import Array
