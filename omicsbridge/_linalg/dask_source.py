@@ -99,7 +99,7 @@ def _assemble(grid: list[list[Block]], row_order: Array | None, col_order: Array
 def compute(tasks: Sequence[Any]) -> list[Any]:
     try:
         return list(dask.compute(*tasks))
-    except (OSError, RuntimeError) as error:
+    except (OSError, RuntimeError, ValueError) as error:  # zarr reports a bad checksum as the last
         raise unreadable(error) from error
 
 

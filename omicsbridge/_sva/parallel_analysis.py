@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import linalg
 
 from .._linalg.decompose import without
 from .._linalg.memory import require_memory
@@ -36,7 +37,7 @@ class Spectra:
 
 def shares(gram: Array, rank: int) -> Array:
     with threaded_blas(len(gram)):
-        values = np.maximum(np.linalg.eigvalsh(gram)[::-1][:rank], 0)
+        values = np.maximum(linalg.eigvalsh(gram, check_finite=False)[::-1][:rank].astype(np.float64), 0)
     return values / values.sum()
 
 
@@ -88,7 +89,7 @@ def _tall_grams(residual: View, model: Array, seeds: list[int]) -> Iterator[Arra
 
     for seed in seeds:
         thread_split(partial(shuffle, seed), p)
-        explained = (features @ small_model).astype(np.float64)
+        explained = features @ small_model
         with threaded_blas(n):
             gram = features @ features.T
         yield gram - explained @ explained.T
