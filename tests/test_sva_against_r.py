@@ -6,9 +6,12 @@ import pytest
 import omicsbridge as ob
 from benchmarks.real_data import read_anndata
 from benchmarks.sva_workloads import bladderbatch
-from omicsbridge.r._session import density_grid
+from omicsbridge._sva.ftest import FTest
+from omicsbridge._sva.local_fdr import probability_non_null
+from omicsbridge.r._session import call_r, density_grid
 
 from .helpers import (
+    assert_close,
     quietly,
 )
 from .requirements import needs_data, needs_r
@@ -60,3 +63,11 @@ def test_wrong_results_fail():
         wrong = ob.tl.num_sv(adata, "~ group", method=method)
         wrong.n_sv += 3
         assert not ob.r.validate_num_sv(adata, "~ group", method=method, fit=wrong).passed
+
+
+@pytest.mark.parametrize("share_null", [0.8, 0.02, 0.001])
+def test_local_fdr_when_nearly_every_feature_is_significant(share_null):
+    rng = np.random.default_rng(0)
+    test = FTest(np.where(rng.random(50_000) < share_null, rng.f(2, 30, 50_000), rng.lognormal(6, 1, 50_000)), 2, 30)
+    theirs = call_r("function(p) list(rate = sva:::edge.lfdr(p))", p=test.pvalues).values["rate"]
+    assert_close(probability_non_null(test, density_grid()), 1 - np.maximum(theirs, 0), 1e-4)

@@ -39,6 +39,7 @@ class Directions:
     values: Array
     pull: Array  # views x views x components: at the optimum, view i follows the sum over j of pull * scores of j
     params: dict[str, Any] = field(default_factory=dict)
+    scores: list[Array] | None = None
 
 
 def solve_directly(problem: Problem, shrinkage: Sequence[float], k: int, objective: Objective) -> Directions:
@@ -55,6 +56,7 @@ def solve_directly(problem: Problem, shrinkage: Sequence[float], k: int, objecti
             [np.zeros((len(sd), 0)) for sd in problem.sd], np.zeros(0), objective.links[:, :, None][..., :0]
         )
     directions = combine_whitened(whitened, k, objective)
+    directions.scores = [view @ z for view, z in zip(whitened, directions.weights, strict=True)]
     directions.weights = [
         spectrum.coefficients(z * gain[:, None])
         for spectrum, z, gain in zip(spectra, directions.weights, gains, strict=True)

@@ -141,10 +141,11 @@ def _heldout(method: Method, splits: Iterator[Split], folds: list[Fold], k: int)
 
 def describe(training: Training, solution: Solution, heldout: Array | None) -> tuple[Fit, list[Array]]:
     cohort, k = training.cohort, len(solution.values)
-    raw = [
-        encoder.encode(view) if k else np.zeros((cohort.n, 0))
-        for encoder, view in zip(solution.encoders, training.views, strict=True)
-    ]
+    if solution.scores is not None and training.problem.covariance is None:
+        raw = [scores * np.sqrt(cohort.n - 1) for scores in solution.scores]
+    else:
+        pairs = zip(solution.encoders, training.views, strict=True)
+        raw = [encoder.encode(view) if k else np.zeros((cohort.n, 0)) for encoder, view in pairs]
     stacked, parts = np.hstack(raw), spans([k] * len(raw))
     if cohort.gaps == "filled":
         covariance = stacked.T @ stacked / (cohort.n - 1)

@@ -63,6 +63,7 @@ class Solution:
     values: Array  # each component's objective
     params: dict[str, Any] = field(default_factory=dict)  # a tuple holds one value for each view
     tables: dict[str, Any] = field(default_factory=dict)
+    scores: Sequence[Array] | None = None  # the factors times the coefficients, where the solver has them anyway
     vanished: bool = False  # components are missing because of a penalty, not the rank
 
     @classmethod

@@ -55,11 +55,12 @@ class Ridge(Method):
     def fit(self, training: Training, k: int, *, start: Solution | None = None, rough: bool = False) -> Solution:
         _check_units(training, self.shrinkage)
         found = solve_ridge(training.problem, self.shrinkage, k, self.objective, rough=rough)
-        weights, values = found.weights, found.values
-        if self.additive:
-            factors = [np.sqrt(1 - t) if t < 1 else 1.0 for t in self.shrinkage]
-            weights, values = [w * f for w, f in zip(weights, factors, strict=True)], values * np.prod(factors)
-        return Solution.linear(weights, values, **{**self.settings(), "converged": True, **found.params})
+        factors = [np.sqrt(1 - t) if self.additive and t < 1 else 1.0 for t in self.shrinkage]
+        weights = [w * f for w, f in zip(found.weights, factors, strict=True)]
+        params = {**self.settings(), "converged": True, **found.params}
+        solution = Solution.linear(weights, found.values * np.prod(factors), **params)
+        solution.scores = found.scores and [s * f for s, f in zip(found.scores, factors, strict=True)]
+        return solution
 
     def settings(self) -> dict[str, Any]:
         goal = self.objective

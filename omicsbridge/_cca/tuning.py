@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._linalg.threads import thread_map
 from .._linalg.types import Array
 from .._messages import progress
 from .cohort import Cohort
@@ -17,13 +16,11 @@ from .folds import Folding
 from .heldout import HeldOut, mean_correlation, pair_sums
 from .method import Method, Solution
 from .permuted_fits import permutation_scores
-from .ridge import Ridge
 from .training import Split, Training, inner_splits
 
 CRITERIA = ("cv", "bic", "aic", "permutation")
 _SIMPLER_WHEN_SMALLER = ("sparsity", "n_features", "gamma")
 _KEPT_SPLIT_ENTRIES = 2**26
-_TINY_ENTRIES = 2**18
 
 
 @dataclass(frozen=True)
@@ -163,13 +160,8 @@ class _Scorer:
             and len(self.folds) * min(cohort.n, sum(cohort.widths)) * sum(cohort.widths) < _KEPT_SPLIT_ENTRIES
         ):
             splits = self._splits = list(splits)
-        # Tiny fits cannot share out their own work, so their folds go side by side.
-        tiny = isinstance(candidates[0], Ridge) and cohort.n * sum(cohort.widths) < _TINY_ENTRIES
-        fitted = (thread_map if tiny else map)(
-            lambda s: (s, type(candidates[0]).path(candidates, s.train, self.k)), splits
-        )
-        for split, solutions in progress(fitted, "Tuning", len(self.folds)):
-            heldout.add(split, solutions)
+        for split in progress(splits, "Tuning", len(self.folds)):
+            heldout.add(split, type(candidates[0]).path(candidates, split.train, self.k))
         means, errors = heldout.correlations()
         n_free = min(len(train) for train, _ in self.folds) - (cohort.n - cohort.n_free)
         means[[candidate.is_degenerate(n_free, self.training.problem.n_varying) for candidate in candidates]] = np.nan

@@ -202,9 +202,11 @@ class View:
         size = self.shape[axis]
 
         def on_slab(slab: View) -> Array:
-            total = np.zeros((size, size))
-            for _, tile in slab.tiles(1 - axis, least=min(4 * size, 2048)):
-                total += Dense(tile.dense()).gram(axis)
+            total, product, buffer = np.zeros((size, size)), np.empty((size, size)), None
+            for _, tile in slab.tiles(1 - axis, least=min(10 * size, 2048)):
+                buffer = tile.dense(out=buffer if buffer is not None and buffer.shape == tile.shape else None)
+                short_rows = buffer.T if axis else buffer
+                total += np.matmul(short_rows, short_rows.T, out=product)
             return total
 
         return sum_slabs(on_slab, [self], 1 - axis)
