@@ -36,8 +36,8 @@ class Spectra:
 
 
 def shares(gram: Array, rank: int) -> Array:
-    with threaded_blas(len(gram)):
-        values = np.maximum(linalg.eigvalsh(gram, check_finite=False)[::-1][:rank].astype(np.float64), 0)
+    # On one thread: SciPy has a BLAS of its own, whose threads would fight NumPy's.
+    values = np.maximum(linalg.eigvalsh(gram, check_finite=False)[::-1][:rank].astype(np.float64), 0)
     return values / values.sum()
 
 
