@@ -160,3 +160,11 @@ def test_summary_has_variance_explained_and_redundancy():
 def test_largest_loading_of_the_first_view_is_positive():
     loadings = ob.tl.cca(linked()).loadings["0"]
     assert (loadings.max() == loadings.abs().max()).all()
+
+
+def test_shrinkage_on_collinear_views_stops_at_the_rank():
+    x, y = linked(150, (3, 6))
+    x = np.hstack([x, x[:, :1] + x[:, 1:2]])
+    assert ob.tl.cca([x, y], shrinkage=0.3).n_comps == 3
+    fit = ob.tl.cca([x, y], shrinkage=0.3, n_comps=2)
+    assert_close_up_to_sign(fit.coefficients["0"], ridge_by_eigenproblem(x, y, 0.3, 2) * np.sqrt(0.7))

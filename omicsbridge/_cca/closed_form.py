@@ -43,7 +43,7 @@ class Directions:
 
 
 def solve_directly(problem: Problem, shrinkage: Sequence[float], k: int, objective: Objective) -> Directions:
-    if objective.is_pair and problem.covariance is not None and not problem.ill_conditioned:
+    if objective.is_pair and problem.covariance is not None and (all(shrinkage) or not problem.ill_conditioned):
         directions = _pair_by_cholesky(problem, problem.covariance, shrinkage, k, objective)
         if directions is not None:
             return directions
@@ -79,7 +79,7 @@ def _pair_by_cholesky(
         np.fill_diagonal(shrunk, diagonal)
         with threaded_blas(len(shrunk)):
             root, failed = linalg.lapack.dpotrf(shrunk.T, lower=1, overwrite_a=1, clean=0)
-        if failed or (np.diag(root) ** 2 < 1e-9 * diagonal).any():
+        if failed or (np.diag(root) ** 2 < (1e-5 if problem.ill_conditioned else 1e-9) * diagonal).any():
             return None
         roots.append(root)
 
@@ -90,6 +90,8 @@ def _pair_by_cholesky(
     if k == 0:
         return None
     left, values, right = top_singular(solve(1, solve(0, covariance[problem.spans[0], problem.spans[1]]).T).T, k)
+    if problem.ill_conditioned and values[-1] <= 1e-5 * values[0]:  # k may exceed the rank, which this cannot tell
+        return None
     weights = [solve(side, z, 1) * (problem.sd[side] > 0)[:, None] for side, z in enumerate((left, right))]
     return Directions(weights, values, _same_pull(objective, k))
 
