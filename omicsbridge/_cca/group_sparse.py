@@ -59,7 +59,7 @@ class GroupSparse(Method):
             return made[-1]
 
         # A start that is not overfitted shows the first thresholds which features matter.
-        shrinkage = [t if self._unpenalised().shrinkage[i] == t else 1.0 for i, t in enumerate(self.shrinkage)]
+        shrinkage = self._unpenalised().shrinkage
         first = warm_starts(start, k) or dense_starts(problem, shrinkage, k, self.connections, rough)
         k = min(k, first[0].shape[1])
         found = ascend_components(

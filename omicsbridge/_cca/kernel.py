@@ -111,13 +111,13 @@ class Kernel(Method):
         landmarks = training.views[index].along(0, rows)
         encoder = self._encoder(index, landmarks, self.gamma[index])
         among = encoder.against_landmarks(landmarks)
-        diagonal, size = np.diag(among).copy(), max(float(np.abs(np.diag(among)).max()), np.finfo(float).tiny)
+        size = max(float(np.abs(np.diag(among)).max()), np.finfo(float).tiny)
         probe = np.cos(np.arange(len(among)))
         expected = among @ probe
         upper, order = pivoted_cholesky(
             among, size * (1e-12 if len(rows) == training.cohort.n else 1e-9), overwrite=True
         )
-        if np.abs(upper.T @ (upper @ probe[order]) - expected[order]).max() > 1e-4 * size * np.sqrt(len(diagonal)):
+        if np.abs(upper.T @ (upper @ probe[order]) - expected[order]).max() > 1e-4 * size * np.sqrt(len(probe)):
             raise ValueError(
                 f"The kernel of view {training.cohort.names[index]!r} is not symmetric and positive semi-definite. "
                 "Its columns must be the same samples as its rows, in the same order."

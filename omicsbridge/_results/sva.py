@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -189,7 +189,7 @@ class SVAResult:
         self._warn_if_inexact()
         assay = self._features.read(new)
         screen(assay)
-        values = map_tiles(partial(Frozen.corrected, self._frozen), self._logged(assay), 0, len(self._frozen.mean))
+        values = map_tiles(self._frozen.corrected, self._logged(assay), 0, len(self._frozen.mean))
         formed = isinstance(values, np.ndarray)
         return (
             pd.DataFrame(values, index=assay.samples, columns=self._features.used_names, copy=False)

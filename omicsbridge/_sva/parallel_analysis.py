@@ -30,9 +30,12 @@ class Spectra:
     null: Array  # permutations x components
 
     @property
+    def n_exceeded(self) -> Array:
+        return (self.null >= self.observed * (1 - 1e-6)).sum(axis=0)
+
+    @property
     def pvalues(self) -> Array:
-        exceeded = (self.null >= self.observed * (1 - 1e-6)).sum(axis=0)
-        return np.maximum.accumulate((exceeded + 1) / (len(self.null) + 1))
+        return np.maximum.accumulate((self.n_exceeded + 1) / (len(self.null) + 1))
 
 
 def shares(gram: Array, rank: int) -> Array:

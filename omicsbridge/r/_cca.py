@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._cca.cohort import EXPLAINED_AWAY
 from .._containers.cohorts import enrol
 from .._linalg.memory import require_memory
 from .._linalg.types import Array
@@ -82,7 +83,7 @@ def fit_twin(
         # Standardised here, not by the fit, so that an error in the fit's own centring cannot cancel.
         values = replace(view, center=found.mean).dense()
         values -= cohort.covariates @ np.linalg.lstsq(cohort.covariates, values, rcond=None)[0]
-        varies = found.varies & (np.square(values).sum(axis=0) > 1e-11 * found.sum_squares)
+        varies = found.varies & (np.square(values).sum(axis=0) > EXPLAINED_AWAY * found.sum_squares)
         if cohort.gaps == "pairwise":
             values[np.isnan(replace(view, fill=None).dense())] = np.nan
         values = values[:, varies]

@@ -13,6 +13,7 @@ from .._linalg.memory import require_memory
 from .._linalg.types import Array
 from .._messages import OmicsbridgeWarning, check_choice
 from .._results.sva import NumSVResult, SVAResult
+from .._sva.parallel_analysis import Spectra
 from ..tl._arguments import bound, seed_of
 from ..tl._num_sv import LEAST_RESIDUAL_DF, num_sv, r_level
 from ..tl._prepare_sva import Prepared, prepare
@@ -128,7 +129,7 @@ def _plausible_counts(fit: NumSVResult) -> tuple[int, int]:
     """The counts that R's 20 permutations would give more than once in a thousand runs, given ours."""
     from scipy.stats import betabinom
 
-    exceeded = (fit.null >= fit.observed * (1 - 1e-6)).sum(axis=0)
+    exceeded = Spectra(fit.observed, fit.null).n_exceeded
     kept = betabinom.cdf(2, _R_PERMUTATIONS, exceeded + 0.5, len(fit.null) - exceeded + 0.5)
     certain = np.cumprod((kept > 1 - _RARE) | (exceeded == 0)).sum()
     return int(certain), int(np.cumprod(kept > _RARE).sum())
