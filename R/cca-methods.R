@@ -7,6 +7,7 @@
 #'   matched by name, and each sample is treated alone.
 #' @param target A view to predict from the others, in place of scoring.
 #' @param covariates The new samples' covariates, where they cannot be read from `newdata`.
+#' @param check_scale Whether to refuse values on another scale than the fit's, such as counts for logs.
 #' @param type `"correlations"` draws every component's; `"variates"`, two views' scores against each other;
 #'   `"loadings"`, one view's strongest features.
 #' @param component,views Which component and views to draw.
@@ -22,7 +23,7 @@
 #' predict(fit, list(a = views$a[, 1:3]))
 #' predict(fit, list(a = views$a[, 1:3]), target = "b")
 #' @export
-predict.omicsbridge_cca <- function(object, newdata, target = NULL, covariates = NULL, ...) {
+predict.omicsbridge_cca <- function(object, newdata, target = NULL, covariates = NULL, check_scale = TRUE, ...) {
   if (missing(newdata)) {
     return(object$scores)
   }
@@ -33,7 +34,9 @@ predict.omicsbridge_cca <- function(object, newdata, target = NULL, covariates =
   table <- .sample_table(study, covariates %||% object$read_with$covariates, "covariates")
   several_features <- vapply(object$loadings[names(study$views)], nrow, integer(1)) > 1L
   views <- .encode_views(study, lone_sample = several_features)
-  arguments <- list(model = object$model, views = views, covariates = .encode_table(table), target = target)
+  arguments <- list(
+    model = object$model, views = views, covariates = .encode_table(table), target = target, check_scale = check_scale
+  )
   answer <- .call_engine("apply_cca", arguments, .cca_terms)
   if (!is.null(target)) {
     return(.with_names(answer))

@@ -9,10 +9,12 @@
 #' variable's sign. They print nothing, and warn when the surrogate variables explain much of the design.
 #'
 #' @section Differences from the originals:
-#' * Features that are constant, or that `mod` fits exactly, are set aside with probabilities of 0 and a p-value of
-#'   `NaN`. The originals fail on the first and keep the second.
-#' * Up to 5% of missing values are filled with the feature's mean, with a warning.
-#' * Two residual degrees of freedom must remain, and `mod0` must be nested in `mod`.
+#' * Features that are constant, or that `mod` fits exactly, are set aside with probabilities of 0. The originals fail
+#'   on the first and keep the second.
+#' * To estimate factors, up to 5% of missing values are filled with the feature's mean, with a warning. `f.pvalue()`
+#'   tests each feature on the samples that it has, where the original gives `NA`, and gives a constant one `NaN`.
+#' * To estimate factors, two residual degrees of freedom must remain, and `mod0` must be nested in `mod`.
+#' * Values that look like counts where logs are expected, or the reverse, get a warning.
 #' * The `"be"` count uses other random numbers, and the rank of `mod` where the original is sometimes one short.
 #' * The original `"leek"` count depends on rounding, and so on the order of the samples. This is its likeliest answer.
 #' * Where `"two-step"` drops a factor, each remaining one keeps its own features.
@@ -90,9 +92,12 @@ num.sv <- function(dat, mod, method = c("be", "leek"), vfilter = NULL, B = 20, s
 #' @rdname sva
 #' @export
 f.pvalue <- function(dat, mod, mod0) {
+  data <- .encode_assay(dat, "dat")
+  if (!is.finite(sum(data$values, na.rm = TRUE))) { # as in the original, such a feature alone goes without an answer
+    data$values[Matrix::rowSums(is.infinite(data$values)) > 0, ] <- NA
+  }
   arguments <- list(
-    data = .encode_assay(dat, "dat"), design = .encode_design(mod, NULL, "mod"),
-    null_design = .encode_design(mod0, NULL, "mod0")
+    data = data, design = .encode_design(mod, NULL, "mod"), null_design = .encode_design(mod0, NULL, "mod0")
   )
   stats::setNames(.call_engine("f_pvalue", arguments, .drop_in_terms), arguments$data$features)
 }

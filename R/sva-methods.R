@@ -6,12 +6,13 @@
 #' @param x,object A fit from [calculateSVA()].
 #' @param newdata New samples, in any form that [calculateSVA()] takes. Features are matched by name.
 #' @param type `"sv"` for the new samples' surrogate variables, or `"corrected"` for their values with those removed,
-#'   on the fit's log scale.
-#' @param which The two surrogate variables to draw.
+#'   on the fit's log scale. Known covariates stay, as new samples come without a design; [removeSV()] removes them.
+#' @param check_scale Whether to refuse values on another scale than the fit's, such as counts for logs.
+#' @param which The two surrogate variables to draw. Hidden batches, if there are any, colour the samples.
 #' @param ... Passed to the drawing function.
 #' @return `predict()` returns a matrix of samples by surrogate variables, or of features by samples. `summary()`
-#'   returns a data frame of each design term and the share of it that the surrogate variables explain. `print()` and
-#'   `plot()` return `x` invisibly.
+#'   returns a data frame of each design term and tested column, and the share of it that the surrogate variables
+#'   explain. `print()` and `plot()` return `x` invisibly.
 #' @examples
 #' set.seed(1)
 #' values <- outer(rnorm(500), rnorm(24)) + matrix(rnorm(500 * 24), 500)
@@ -21,18 +22,22 @@
 #' plot(fit, col = group)
 #' predict(fit, values[, 21:24])
 #' @export
-predict.omicsbridge_sva <- function(object, newdata, type = c("sv", "corrected"), ...) {
+predict.omicsbridge_sva <- function(object, newdata, type = c("sv", "corrected"), check_scale = TRUE, ...) {
   corrected <- match.arg(type) == "corrected"
   if (missing(newdata)) {
     return(if (corrected) .refuse("Corrected values need `newdata`; pass the fitted data for theirs.") else object$sv)
   }
-  one_matrix <- !is.null(dim(newdata)) && !is(newdata, "SingleCellExperiment") || is.atomic(newdata)
-  view <- if (!one_matrix || .has_view(newdata, object$read_with$view)) object$read_with$view
-  on_counts <- if (!is.null(object$params$pseudocount)) I("counts")
-  study <- .one_view(newdata, view, object$read_with$assay.type[[object$read_with$view]] %||% on_counts)
-  assay <- .encode_assay(study$views[[1]], "newdata", lone_sample = TRUE)
-  answer <- .call_engine("apply_sva", list(model = object$model, data = assay, corrected = corrected), .sva_terms)
+  assay <- .encode_assay(.fitted_view(object, newdata)$views[[1]], "newdata", lone_sample = TRUE)
+  arguments <- list(model = object$model, data = assay, corrected = corrected, check_scale = check_scale)
+  answer <- .call_engine("apply_sva", arguments, .sva_terms)
   if (corrected) .with_names(answer) else .named(answer, assay$samples, "SV")
+}
+
+.fitted_view <- function(fit, x) {
+  one_matrix <- !is.null(dim(x)) && !is(x, "SingleCellExperiment") || is.atomic(x)
+  view <- if (!one_matrix || .has_view(x, fit$read_with$view)) fit$read_with$view
+  on_counts <- if (!is.null(fit$params$pseudocount)) I("counts")
+  .one_view(x, view, fit$read_with$assay.type[[fit$read_with$view]] %||% on_counts)
 }
 
 #' @rdname predict.omicsbridge_sva
@@ -44,14 +49,9 @@ summary.omicsbridge_sva <- function(object, ...) {
 #' @rdname predict.omicsbridge_sva
 #' @export
 print.omicsbridge_sva <- function(x, ...) {
-  cat(sprintf(
-    "%d surrogate variables (method '%s') from %d samples and %d features\n",
-    x$n.sv, x$params$method, x$params$n_samples, x$params$n_features
-  ))
-  if (x$n.sv && length(x$confounding)) {
-    shares <- sprintf("%s %.0f%%", names(x$confounding), 100 * x$confounding)
-    cat("Share of each design term that they explain:", toString(shares), "\n")
-  }
+  # A fit in format 1 has no description.
+  lines <- x$description %||% sprintf("%d surrogate variables (method '%s')", x$n.sv, x$params$method)
+  cat(sub("a small qvalue_strict", "`design_strict`", lines, fixed = TRUE), sep = "\n")
   invisible(x)
 }
 
@@ -64,7 +64,11 @@ plot.omicsbridge_sva <- function(x, which = c(1L, 2L), ...) {
   values <- if (x$n.sv == 1L) cbind(Sample = seq_len(nrow(x$sv)), x$sv) else x$sv[, which]
   .draw(
     graphics::plot, list(...),
-    x = values[, 1], y = values[, 2], xlab = colnames(values)[[1]], ylab = colnames(values)[[2]], pch = 16
+    x = values[, 1], y = values[, 2], xlab = colnames(values)[[1]], ylab = colnames(values)[[2]], pch = 16,
+    col = x$batches %||% 1L
   )
+  if (!is.null(x$batches) && is.null(list(...)$col)) {
+    graphics::legend("top", levels(x$batches), col = seq_len(nlevels(x$batches)), pch = 16, horiz = TRUE, bty = "n")
+  }
   invisible(x)
 }

@@ -11,24 +11,30 @@
 #'   MultiAssayExperiment or named list, with `view`.
 #' @param design A formula over `colData(x)` or `data`, or a model matrix.
 #' @param null_design The part of `design` that is not of interest. By default, the intercept.
-#' @param n.sv How many surrogate variables. By default they are counted by permutation.
-#' @param method `"robust"`, which holds the false discovery rate when a factor is confounded with the design;
-#'   `"irw"` or `"two_step"`, as in the sva package; `"supervised"`, with `controls`; or `"residual"`.
-#' @param counts Whether `x` holds counts, to be divided by size factors and logged. By default, whether the assay is
-#'   named `"counts"`.
+#' @param n.sv How many surrogate variables. By default they are counted, allowing for samples of unequal noise.
+#' @param method `"auto"` protects the design's effect, but adjusts for hidden batches that cut across the design.
+#'   `"robust"` takes every factor that tracks the design to be technical. `"irw"` and `"two_step"` are the sva
+#'   package's. `"supervised"` uses `controls`, and `"residual"` takes the residual's leading vectors.
+#' @param counts Whether `x` holds counts, to be divided by size factors and logged. By default the values decide,
+#'   whatever the assay's name. An answer that the values contradict is refused, unless `check_scale = FALSE`.
 #' @param view The experiment or list element to use, where there are several.
 #' @param assay.type The assay to use. By default `"counts"` if `counts` is true, else `"logcounts"`, else the first.
 #' @param subset_row The features to use, as names, positions, a mask or a `rowData` column.
 #' @param data The table that formulas refer to, in place of `colData(x)`.
 #' @param name The name under which `runSVA()` stores its results.
 #' @param ... Further settings under their Python names: `controls`, `n_top_features`, `missing`, `n_iter`, `tol`,
-#'   and for counts `normalize` and `pseudocount`.
+#'   `check_scale`, and for counts `normalize` and `pseudocount`.
 #' @return `calculateSVA()` returns a list of class `omicsbridge_sva`: `sv` (samples by surrogate variables), `n.sv`,
-#'   `loadings`, `pprob.gam`, `pprob.b`, `confounding` (the share of each design term that they explain), `design`
-#'   (the model matrix with `sv` beside it, ready for limma), `size_factors` and `params`.
+#'   `batches` (each sample's hidden batch, or `NULL`), `clusters` (clear clusters, batches or not), `loadings`,
+#'   `pprob.gam`, `pprob.b`, `confounding` (the share of each design term and tested column that they explain),
+#'   `design` (the model matrix with `sv` beside it, ready for limma), `size_factors` and `params`. `sv_strict` and
+#'   `design_strict` hold the surrogate variables of `"robust"`: findings with those hold even if every factor that
+#'   tracks the design is technical.
 #'
 #'   `runSVA()` returns `x` with that list in `metadata(x)[[name]]`. A SingleCellExperiment gets `sv` in
 #'   `reducedDim(x, name)`, and other containers get `colData` columns `SV1`, `SV2` and so on (or `name` and a number).
+#'   Hidden batches go in the `colData` column `SVA_batch` (or `name` and `_batch`). The assays that [removeSV()] made
+#'   from the fit that it replaces are removed.
 #'   For matrices and lists it returns the list.
 #' @examples
 #' set.seed(1)
@@ -42,7 +48,7 @@ setGeneric("calculateSVA", function(x, ...) standardGeneric("calculateSVA"))
 
 #' @rdname calculateSVA
 #' @export
-setMethod("calculateSVA", "ANY", function(x, design, null_design = NULL, n.sv = NULL, method = "robust", counts = NULL,
+setMethod("calculateSVA", "ANY", function(x, design, null_design = NULL, n.sv = NULL, method = "auto", counts = NULL,
                                           view = NULL, assay.type = NULL, subset_row = NULL, data = NULL, ...) {
   study <- .one_view(x, view, assay.type %||% if (isTRUE(counts)) I("counts"))
   view <- names(study$views)
@@ -58,20 +64,41 @@ setMethod("calculateSVA", "ANY", function(x, design, null_design = NULL, n.sv = 
   model <- .encode_design(design, table, "design")
   arguments <- list(
     data = assay, design = model, null_design = .encode_design(null_design, table, "null_design"),
-    counts = counts %||% identical(study$assays[[view]] %||% view, "counts"), options = .encode_setting(options)
+    counts = counts, named_counts = identical(study$assays[[view]] %||% view, "counts"),
+    options = .encode_setting(options)
   )
   fit <- .call_engine("fit_sva", arguments, .sva_terms)
-  sv <- .named(fit$sv, assay$samples, "SV")
-  by <- function(values, names) if (!is.null(values)) stats::setNames(values, names)
-  result <- list(
-    sv = sv, n.sv = ncol(sv), loadings = .named(fit$loadings, assay$features, "SV"),
-    pprob.gam = by(fit$pprob_gam, assay$features), pprob.b = by(fit$pprob_b, assay$features),
-    confounding = unlist(fit$confounding), design = cbind(model$values, sv),
-    size_factors = by(fit$size_factors, assay$samples), params = fit$params, model = fit$model,
-    read_with = list(view = view, assay.type = study$assays)
+  result <- .sva_result(fit, assay, model$values)
+  result$read_with <- list(
+    view = view, assay.type = study$assays, annotations = .annotations_behind(design, if (is.null(data)) table)
   )
   structure(result, class = "omicsbridge_sva")
 })
+
+.sva_result <- function(fit, assay, design) {
+  by <- function(values, names) if (!is.null(values)) stats::setNames(values, names)
+  sv <- .named(fit$sv, assay$samples, "SV")
+  strict <- if (!is.null(fit$sv_strict)) .named(fit$sv_strict, assay$samples, "SV")
+  prefix <- if (fit$params$n_batches) "batch" else "cluster"
+  clusters <- if (!is.null(fit$clusters)) {
+    numbers <- seq_len(max(fit$clusters, na.rm = TRUE) + 1)
+    by(factor(fit$clusters + 1, numbers, paste0(prefix, numbers)), assay$samples)
+  }
+  list(
+    sv = sv, n.sv = ncol(sv), batches = if (fit$params$n_batches) clusters, clusters = clusters, sv_strict = strict,
+    loadings = .named(fit$loadings, assay$features, "SV"),
+    pprob.gam = by(fit$pprob_gam, assay$features), pprob.b = by(fit$pprob_b, assay$features),
+    confounding = unlist(fit$confounding),
+    design = cbind(design, sv), design_strict = if (!is.null(strict)) cbind(design, strict),
+    size_factors = by(fit$size_factors, assay$samples), params = fit$params,
+    description = unlist(fit$description), model = fit$model
+  )
+}
+
+# The container's columns that a formula read, so that a later step can tell if they have changed.
+.annotations_behind <- function(design, table) {
+  if (inherits(design, "formula")) table[intersect(all.vars(design), names(table))]
+}
 
 .one_view <- function(x, view, assay.type) {
   study <- .as_study(x, view %||% if (is(x, "SummarizedExperiment")) "main", assay.type)
@@ -105,18 +132,10 @@ setMethod("runSVA", "ANY", function(x, ..., name = "SVA") {
   if (!is(x, "Annotated")) {
     return(fit)
   }
-  columns <- function(count) sprintf("%s%d", if (name == "SVA") "SV" else name, seq_len(count))
-  table <- SummarizedExperiment::colData(x)
-  earlier <- S4Vectors::metadata(x)[[name]]
-  table <- table[, !names(table) %in% columns(if (inherits(earlier, class(fit))) earlier$n.sv else 0L), drop = FALSE]
-  if (any(columns(fit$n.sv) %in% names(table))) {
-    .refuse("`colData(x)` already has columns such as '", columns(1L), "'. Choose another `name`.")
-  }
-  rows <- if (is(x, "MultiAssayExperiment")) match(rownames(table), rownames(fit$sv)) else seq_len(nrow(table))
-  for (index in seq_len(fit$n.sv)) {
-    table[[columns(index)[[index]]]] <- unname(fit$sv[rows, index])
-  }
-  SummarizedExperiment::colData(x) <- table
+  numbered <- function(count) sprintf("%s%d", if (name == "SVA") "SV" else name, seq_len(count))
+  earlier <- .earlier_sva(x, name)
+  columns <- stats::setNames(as.data.frame(unname(fit$sv)), numbered(fit$n.sv))
+  x <- .with_columns(x, fit, columns, replaced = numbered(earlier$n.sv %||% 0L), name)
   .with_result(x, fit, name)
 })
 
@@ -124,5 +143,32 @@ setMethod("runSVA", "ANY", function(x, ..., name = "SVA") {
 #' @export
 setMethod("runSVA", "SingleCellExperiment", function(x, ..., name = "SVA") {
   fit <- calculateSVA(x, ...)
-  .with_reduced_dim(x, fit, fit$sv, name)
+  .with_reduced_dim(.with_columns(x, fit, list(), replaced = character(), name), fit, fit$sv, name)
 })
+
+.earlier_sva <- function(x, name) {
+  earlier <- S4Vectors::metadata(x)[[name]]
+  if (inherits(earlier, "omicsbridge_sva")) earlier
+}
+
+# Adds `columns` and the batches to colData, after removing what came of the last fit under this name.
+.with_columns <- function(x, fit, columns, replaced, name) {
+  earlier <- .earlier_sva(x, name)
+  batch_column <- paste0(name, "_batch")
+  columns <- as.list(columns)
+  columns[[batch_column]] <- unname(fit$batches)
+  table <- SummarizedExperiment::colData(x)
+  table <- table[, !names(table) %in% c(replaced, if (!is.null(earlier$batches)) batch_column), drop = FALSE]
+  for (column in intersect(names(columns), names(table))) {
+    .refuse("`colData(x)` already has columns such as '", column, "'. Choose another `name`.")
+  }
+  rows <- if (is(x, "MultiAssayExperiment")) match(rownames(table), rownames(fit$sv)) else seq_len(nrow(table))
+  for (column in names(columns)) {
+    table[[column]] <- columns[[column]][rows]
+  }
+  SummarizedExperiment::colData(x) <- table
+  for (assay in setdiff(earlier$corrected, fit$read_with$assay.type)) {
+    SummarizedExperiment::assays(x)[[assay]] <- NULL
+  }
+  x
+}

@@ -51,7 +51,7 @@ mod <- model.matrix(~cancer, Biobase::pData(bladderEset))
 compare("calculateSVA, bladderbatch", function() calculateSVA(dat, mod), "ob.tl.sva(x.T, y)", dat, mod)
 ours <- compare(
   "sva, bladderbatch", function() sva(dat, mod),
-  "ob.tl.sva(x.T, y, n_sv=ob.tl.num_sv(x.T, y, n_perms=20, alpha=3 / 21), method='irw')", dat, mod
+  "ob.tl.sva(x.T, y, n_sv=ob.tl.num_sv(x.T, y, method='be', n_perms=20, alpha=3 / 21), method='irw')", dat, mod
 )
 invisible(loadNamespace("sva"))
 theirs <- seconds(function() utils::capture.output(sva::sva(dat, mod)), 2)

@@ -77,11 +77,11 @@ def cca_calls(data: Any, options: dict[str, Any]) -> dict[str, Callable[[], Any]
 
 
 def sva_calls(data: Any, design: Any, null: Any) -> dict[str, Callable[[], Any]]:
-    fit = ob.tl.svaseq(data, design, null, n_sv=5)
+    fit = ob.tl.svaseq(data, design, null, n_sv=5, check_scale=False)
     return {
         "num_sv": lambda: ob.tl.num_sv(data, design),
-        "sva, 5 given": lambda: ob.tl.sva(data, design, null, n_sv=5, inplace=False),
-        "svaseq, 5 given": lambda: ob.tl.svaseq(data, design, null, n_sv=5),
+        "sva, 5 given": lambda: ob.tl.sva(data, design, null, n_sv=5, check_scale=False, inplace=False),
+        "svaseq, 5 given": lambda: ob.tl.svaseq(data, design, null, n_sv=5, check_scale=False),
         "f_test": lambda: ob.tl.f_test(data, design, null, sv=fit),
         "remove_sv": lambda: ob.pp.remove_sv(data, fit),
         "correct": lambda: fit.correct(data),

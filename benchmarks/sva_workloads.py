@@ -36,7 +36,7 @@ def r_grid() -> str:
 
 
 def count_and_irw(data: tuple[Any, Any]) -> Any:
-    count = ob.tl.num_sv(*data, n_perms=20, alpha=3 / 21)
+    count = ob.tl.num_sv(*data, method="be", n_perms=20, alpha=3 / 21)
     return ob.tl.sva(*data, n_sv=count, method="irw", density_grid=r_grid()).sv.to_numpy()
 
 
@@ -63,10 +63,16 @@ WITH_SV = "cbind(mod, sv), cbind(1, sv)"
 WORKLOADS = {
     "sva-small": Workload(bladderbatch, {"omicsbridge": count_and_irw, "sva": r_sva}),
     "sva-large": Workload(hidden_batches, {"omicsbridge": count_and_irw, "sva": r_sva}),
+    "sva-default": Workload(
+        bladderbatch,
+        {"omicsbridge": lambda d: ob.tl.sva(*d).sv.to_numpy(), "sva": r_sva},
+        lambda ours, theirs: f"{ours.shape[1]} factors against R's {theirs.shape[1]}, which counts noisy samples",
+    ),
     "sva-fit": Workload(
         hidden_batches,
         {
             "omicsbridge": lambda d: ob.tl.sva(*d, n_sv=5).sv.to_numpy(),
+            "omicsbridge, robust": lambda d: ob.tl.sva(*d, n_sv=5, method="robust").sv.to_numpy(),
             "SmartSVA": lambda d: in_r("SmartSVA", "SmartSVA:::smartsva(dat, mod, n.sv = 5)$sv", dat=d[0].T, mod=d[1]),
             "sva": lambda d: r_sva(d, ", n.sv = 5"),
         },

@@ -15,7 +15,7 @@ calculateSVA(x, ...)
   design,
   null_design = NULL,
   n.sv = NULL,
-  method = "robust",
+  method = "auto",
   counts = NULL,
   view = NULL,
   assay.type = NULL,
@@ -35,19 +35,20 @@ runSVA(x, ..., name = "SVA")
 MultiAssayExperiment or named list, with \code{view}.}
 
 \item{...}{Further settings under their Python names: \code{controls}, \code{n_top_features}, \code{missing}, \code{n_iter}, \code{tol},
-and for counts \code{normalize} and \code{pseudocount}.}
+\code{check_scale}, and for counts \code{normalize} and \code{pseudocount}.}
 
 \item{design}{A formula over \code{colData(x)} or \code{data}, or a model matrix.}
 
 \item{null_design}{The part of \code{design} that is not of interest. By default, the intercept.}
 
-\item{n.sv}{How many surrogate variables. By default they are counted by permutation.}
+\item{n.sv}{How many surrogate variables. By default they are counted, allowing for samples of unequal noise.}
 
-\item{method}{\code{"robust"}, which holds the false discovery rate when a factor is confounded with the design;
-\code{"irw"} or \code{"two_step"}, as in the sva package; \code{"supervised"}, with \code{controls}; or \code{"residual"}.}
+\item{method}{\code{"auto"} protects the design's effect, but adjusts for hidden batches that cut across the design.
+\code{"robust"} takes every factor that tracks the design to be technical. \code{"irw"} and \code{"two_step"} are the sva
+package's. \code{"supervised"} uses \code{controls}, and \code{"residual"} takes the residual's leading vectors.}
 
-\item{counts}{Whether \code{x} holds counts, to be divided by size factors and logged. By default, whether the assay is
-named \code{"counts"}.}
+\item{counts}{Whether \code{x} holds counts, to be divided by size factors and logged. By default the values decide,
+whatever the assay's name. An answer that the values contradict is refused, unless \code{check_scale = FALSE}.}
 
 \item{view}{The experiment or list element to use, where there are several.}
 
@@ -61,11 +62,16 @@ named \code{"counts"}.}
 }
 \value{
 \code{calculateSVA()} returns a list of class \code{omicsbridge_sva}: \code{sv} (samples by surrogate variables), \code{n.sv},
-\code{loadings}, \code{pprob.gam}, \code{pprob.b}, \code{confounding} (the share of each design term that they explain), \code{design}
-(the model matrix with \code{sv} beside it, ready for limma), \code{size_factors} and \code{params}.
+\code{batches} (each sample's hidden batch, or \code{NULL}), \code{clusters} (clear clusters, batches or not), \code{loadings},
+\code{pprob.gam}, \code{pprob.b}, \code{confounding} (the share of each design term and tested column that they explain),
+\code{design} (the model matrix with \code{sv} beside it, ready for limma), \code{size_factors} and \code{params}. \code{sv_strict} and
+\code{design_strict} hold the surrogate variables of \code{"robust"}: findings with those hold even if every factor that
+tracks the design is technical.
 
 \code{runSVA()} returns \code{x} with that list in \code{metadata(x)[[name]]}. A SingleCellExperiment gets \code{sv} in
 \code{reducedDim(x, name)}, and other containers get \code{colData} columns \code{SV1}, \code{SV2} and so on (or \code{name} and a number).
+Hidden batches go in the \code{colData} column \code{SVA_batch} (or \code{name} and \verb{_batch}). The assays that \code{\link[=removeSV]{removeSV()}} made
+from the fit that it replaces are removed.
 For matrices and lists it returns the list.
 }
 \description{

@@ -7,7 +7,14 @@
 \alias{plot.omicsbridge_cca}
 \title{Methods for a CCA fit}
 \usage{
-\method{predict}{omicsbridge_cca}(object, newdata, target = NULL, covariates = NULL, ...)
+\method{predict}{omicsbridge_cca}(
+  object,
+  newdata,
+  target = NULL,
+  covariates = NULL,
+  check_scale = TRUE,
+  ...
+)
 
 \method{summary}{omicsbridge_cca}(object, ...)
 
@@ -28,6 +35,8 @@ matched by name, and each sample is treated alone.}
 \item{target}{A view to predict from the others, in place of scoring.}
 
 \item{covariates}{The new samples' covariates, where they cannot be read from \code{newdata}.}
+
+\item{check_scale}{Whether to refuse values on another scale than the fit's, such as counts for logs.}
 
 \item{...}{Passed to the drawing function.}
 

@@ -7,7 +7,7 @@
 \alias{plot.omicsbridge_sva}
 \title{Methods for an SVA fit}
 \usage{
-\method{predict}{omicsbridge_sva}(object, newdata, type = c("sv", "corrected"), ...)
+\method{predict}{omicsbridge_sva}(object, newdata, type = c("sv", "corrected"), check_scale = TRUE, ...)
 
 \method{summary}{omicsbridge_sva}(object, ...)
 
@@ -19,18 +19,20 @@
 \item{newdata}{New samples, in any form that \code{\link[=calculateSVA]{calculateSVA()}} takes. Features are matched by name.}
 
 \item{type}{\code{"sv"} for the new samples' surrogate variables, or \code{"corrected"} for their values with those removed,
-on the fit's log scale.}
+on the fit's log scale. Known covariates stay, as new samples come without a design; \code{\link[=removeSV]{removeSV()}} removes them.}
+
+\item{check_scale}{Whether to refuse values on another scale than the fit's, such as counts for logs.}
 
 \item{...}{Passed to the drawing function.}
 
 \item{x, object}{A fit from \code{\link[=calculateSVA]{calculateSVA()}}.}
 
-\item{which}{The two surrogate variables to draw.}
+\item{which}{The two surrogate variables to draw. Hidden batches, if there are any, colour the samples.}
 }
 \value{
 \code{predict()} returns a matrix of samples by surrogate variables, or of features by samples. \code{summary()}
-returns a data frame of each design term and the share of it that the surrogate variables explain. \code{print()} and
-\code{plot()} return \code{x} invisibly.
+returns a data frame of each design term and tested column, and the share of it that the surrogate variables
+explain. \code{print()} and \code{plot()} return \code{x} invisibly.
 }
 \description{
 \code{print()}, \code{summary()} and \code{plot()} need no Python. \code{predict()} is frozen SVA: it needs no design, treats each new

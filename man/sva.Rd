@@ -76,10 +76,12 @@ variable's sign. They print nothing, and warn when the surrogate variables expla
 \section{Differences from the originals}{
 
 \itemize{
-\item Features that are constant, or that \code{mod} fits exactly, are set aside with probabilities of 0 and a p-value of
-\code{NaN}. The originals fail on the first and keep the second.
-\item Up to 5\% of missing values are filled with the feature's mean, with a warning.
-\item Two residual degrees of freedom must remain, and \code{mod0} must be nested in \code{mod}.
+\item Features that are constant, or that \code{mod} fits exactly, are set aside with probabilities of 0. The originals fail
+on the first and keep the second.
+\item To estimate factors, up to 5\% of missing values are filled with the feature's mean, with a warning. \code{f.pvalue()}
+tests each feature on the samples that it has, where the original gives \code{NA}, and gives a constant one \code{NaN}.
+\item To estimate factors, two residual degrees of freedom must remain, and \code{mod0} must be nested in \code{mod}.
+\item Values that look like counts where logs are expected, or the reverse, get a warning.
 \item The \code{"be"} count uses other random numbers, and the rank of \code{mod} where the original is sometimes one short.
 \item The original \code{"leek"} count depends on rounding, and so on the order of the samples. This is its likeliest answer.
 \item Where \code{"two-step"} drops a factor, each remaining one keeps its own features.

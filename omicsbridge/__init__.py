@@ -3,7 +3,8 @@
 from . import datasets, get, pl, pp, r, tl
 from ._messages import OmicsbridgeWarning
 from ._results.cca import CCAResult
-from ._results.sva import NumSVResult, SVAResult
+from ._results.num_sv import NumSVResult
+from ._results.sva import SVAResult
 from ._version import __version__
 
 __all__ = [

@@ -61,11 +61,13 @@ def test_f_test_and_correction_equal_r(counts):
     }"""
     theirs = call_r(code, dat=counts.X.T, mod=model(counts), sv=fit.sv, batch=np.arange(24) % 3).values
     assert_close(ob.tl.f_test(counts, "~ group + batch", "~ batch")["pvalue"], theirs["p"])
-    assert_close(ob.pp.remove_sv(counts, inplace=False), theirs["plain"].T)
+    assert_close(ob.pp.remove_sv(counts, keep_covariates=True, inplace=False), theirs["plain"].T)
+    assert_close(ob.pp.remove_sv(counts, inplace=False), theirs["batch"].T)
     assert_close(ob.pp.remove_sv(counts, covariates="batch", inplace=False), theirs["batch"].T)
 
 
 def test_f_test_is_the_t_test_of_two_groups(counts):
+    counts.X = np.log1p(counts.X)
     counts.X[:, 0] = 0
     table, treated = ob.tl.f_test(counts, "~ group"), model(counts)[:, 1] == 1
     expected = stats.ttest_ind(counts.X[treated, 1:], counts.X[~treated, 1:])
@@ -140,7 +142,10 @@ def test_raw_pasilla_gives_the_library_type():
 def test_raw_hapmap_gives_the_study_and_lifts_x_escape_genes():
     needs_data("hapmap_rnaseq")
     adata, genes = read_anndata("hapmap_rnaseq", "counts"), read_table("hapmap_rnaseq", "counts.feature_info")
-    assert r_squared(pd.factorize(adata.obs["study"])[0], ob.tl.svaseq(adata, "~ gender").sv) >= 0.9
+    study = pd.factorize(adata.obs["study"])[0]
+    # Nine samples lie between the studies. R's count spends factors on such samples, and the default does not.
+    assert r_squared(study, ob.tl.svaseq(adata, "~ gender", n_sv="be").sv) >= 0.9
+    assert r_squared(study, ob.tl.svaseq(adata, "~ gender").sv) >= 0.85
     escape = genes.index[genes["escapes_x_inactivation"]]
     before, after = (ob.tl.f_test(adata, "~ gender", sv=sv)["pvalue"].rank()[escape].median() for sv in (None, "sva"))
     assert after < before
@@ -241,6 +246,7 @@ def test_a_subset_may_lack_a_level(counts):
 
 
 def test_formulas_take_transforms_and_narrow_integers(counts):
+    counts.X = np.log1p(counts.X)
     counts.obs["C"] = np.arange(50, 74, dtype=np.int8)
     powers = np.column_stack([counts.obs["C"], counts.obs["C"].astype(float) ** 2])
     for formula in ("~ C + I(C**2)", "~ poly(C, 2)"):

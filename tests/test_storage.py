@@ -190,4 +190,11 @@ def test_results_stored_by_every_release_still_work(path, tmp_path):
     )
     assert_close(ob.get.result(mdata["x"], "sva").transform(mdata["x"]), mdata["x"].obsm["X_sva"])
     assert_close(ob.tl.f_test(mdata["x"], "~ group", inplace=False), mdata["x"].varm["f_test"])
+    assert ob.pp.remove_sv(mdata["x"][::2].copy(), inplace=False).shape == (20, 12)
+    changed = mdata["x"].copy()
+    changed.X = np.log1p(changed.X)
+    with pytest.raises(ValueError, match="no longer the counts"):
+        ob.tl.f_test(changed, "~ group")
+    ob.tl.sva(changed, "~ group", n_sv=1)
+    assert "f_test" not in changed.varm
     assert ob.get.result(mdata["x"], "num_sv").n_sv == mdata["x"].uns["num_sv"]["n_sv"]

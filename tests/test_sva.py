@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 import omicsbridge as ob
 from benchmarks.sva_false_discoveries import discoveries, simulated
 from omicsbridge._sva import expression
-from omicsbridge._sva.shuffle import shuffle_rows
+from omicsbridge._sva.shuffle import flip_signs, shuffle_rows
 
 from .helpers import (
     assert_close,
@@ -45,6 +45,45 @@ def test_shuffles_are_uniform_and_independent_of_blocks():
     assert np.abs(counts - 1000).max() < 130
 
 
+def test_sign_flips_are_fair_and_independent_of_blocks():
+    rows = np.ones((20_000, 70), dtype=np.float32)
+    tail = rows[100:].copy()
+    flip_signs(rows, 0, 7)
+    flip_signs(tail, 100, 7)
+    assert (rows[100:] == tail).all()
+    assert np.abs(rows.mean(axis=0)).max() < 0.03
+    assert np.abs(np.corrcoef(rows.T) - np.eye(70)).max() < 0.035
+
+
+NOISE_LEVELS = {
+    "1.3 to 1": lambda group, rng: np.where(group, 1.3, 1),
+    "3 to 1": lambda group, rng: np.where(group, 3, 1),
+    "each its own": lambda group, rng: rng.lognormal(0, 0.4, len(group)),
+}
+
+
+@pytest.mark.parametrize("shape", [(8, 3000), (20, 3000), (200, 40)])
+@pytest.mark.parametrize("levels", NOISE_LEVELS)
+def test_noisy_samples_are_not_counted_as_factors(shape, levels):
+    group, counts = np.arange(shape[0]) % 2, []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        noise = rng.standard_normal(shape) * NOISE_LEVELS[levels](group, rng)[:, None]
+        counts.append(ob.tl.num_sv(noise, group, n_perms=39).n_sv)
+    assert np.count_nonzero(counts) <= 3
+
+
+def test_factors_are_counted_beside_unequal_noise_and_depth():
+    rng, group = np.random.default_rng(0), np.arange(30) % 2
+    noise = rng.standard_normal((30, 2000)) * np.where(group, 2, 1)[:, None]
+    assert ob.tl.num_sv(noise, group, method="be").n_sv > 5
+    assert ob.tl.sva(noise + rng.standard_normal((30, 2)) @ rng.standard_normal((2, 2000)), group).n_sv == 2
+    counts = rng.poisson(rng.lognormal(5, 1, 2000) * np.where(group, 3, 1)[:, None])
+    fit = ob.tl.svaseq(counts, group)
+    assert fit.n_sv == 0
+    assert (ob.tl.f_test(counts, group, sv=fit)["pvalue"] < 0.05).mean() <= 0.065
+
+
 def test_threads_do_not_change_the_answer():
     adata = ob.datasets.simulate_batches(30, 20_000)
     with threadpool_limits(1):
@@ -54,7 +93,7 @@ def test_threads_do_not_change_the_answer():
     assert_close(alone.sv, together.sv)
 
 
-def test_default_holds_false_discoveries_where_irw_does_not():
+def test_robust_holds_false_discoveries_where_irw_does_not():
     rates = []
     for seed in range(6):
         values, group, changed, _, k = simulated(seed, confounding=0.8)
@@ -68,7 +107,7 @@ def test_default_holds_false_discoveries_where_irw_does_not():
 def test_high_confounding_is_measured_and_explained():
     adata = ob.datasets.simulate_batches(confounding=0.9)
     with pytest.warns(ob.OmicsbridgeWarning, match="'group'.*technical or biological.*controls"):
-        fit = ob.tl.sva(adata, "~ group")
+        fit = ob.tl.sva(adata, "~ group", method="robust")
     assert_close(fit.confounding["group"], r_squared(adata.obs["group"] == "treated", fit.sv))
 
 

@@ -25,7 +25,7 @@ def _sva():
 def test_all_of_bladderbatch():
     needs_r("bladderbatch")
     data = bladderbatch()
-    assert ob.tl.num_sv(*data).n_sv == 9
+    assert ob.tl.num_sv(*data, method="be").n_sv == 9
     for report in (ob.r.validate_sva(*data, n_sv=9), ob.r.validate_num_sv(*data, method="leek")):
         assert report.passed, report
 

@@ -19,7 +19,7 @@ from .helpers import (
 )
 from .test_cca_inputs import FORMS
 
-METHODS = {name: partial(ob.tl.sva, method=name, n_sv=2) for name in ("robust", "irw", "residual", "two_step")}
+METHODS = {name: partial(ob.tl.sva, method=name, n_sv=2) for name in ("auto", "robust", "irw", "residual", "two_step")}
 METHODS["supervised"] = partial(ob.tl.sva, controls=[f"gene{index}" for index in range(60)], n_sv=2)
 METHODS["svaseq"] = partial(ob.tl.svaseq, n_sv=2)
 
@@ -109,7 +109,7 @@ def test_too_many_surrogate_variables(method, adata):
 def test_an_estimated_count_is_capped():
     adata = ob.datasets.simulate_batches(4, 500, n_factors=1, rng=1)
     with pytest.warns(ob.OmicsbridgeWarning, match="capped at 0"):
-        assert ob.tl.sva(adata, "~ group").n_sv == 0
+        assert ob.tl.sva(adata, "~ group", n_sv="be").n_sv == 0
 
 
 def test_pure_noise_gives_an_empty_matrix_that_later_steps_accept():

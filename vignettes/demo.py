@@ -9,9 +9,12 @@ warnings.showwarning = lambda message, *_: print("Note:", message)
 
 print("== Hidden factors in 57 bladder samples, whose batches the model is not told of ==")
 bladder = ob.datasets.bladder()
-print(ob.tl.sva(bladder, "~ cancer", method="irw"))
+print(ob.tl.sva(bladder, "~ cancer"))
 explained = ob.get.sv_associations(bladder).query("column == 'batch'").head(2)
 print("The known batches explain", " and ".join(f"{row.r_squared:.0%} of {row.sv}" for row in explained.itertuples()))
+table = ob.tl.f_test(bladder, "~ cancer")
+n_found, n_strict = (table[["qvalue", "qvalue_strict"]] < 0.05).sum()
+print(f"{n_found:,} of {len(table):,} probes differ with cancer at an FDR of 5%; {n_strict} do by qvalue_strict")
 
 print("\n== Adrenocortical carcinomas: one hidden factor of the RNA, apart from sex ==")
 mdata = ob.datasets.miniacc()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from .._linalg.decompose import column_norms, reciprocal, without
 from .._linalg.types import Array
 from .._messages import not_found, some
-from .._sva.expression import design_basis, has_intercept
+from .._sva.expression import design_basis, has_intercept, independent_columns
 from .annotations import as_keys, sample_table
 from .assay import as_frame
 from .covariates import factor_levels, indicators, require_complete
@@ -26,6 +26,7 @@ class Design:
     matrix: Array
     columns: list[str]
     terms: list[str]  # the term that each column belongs to
+    sources: list[str] = field(default_factory=list)  # the columns that a formula reads
 
     @classmethod
     def intercept(cls, n: int) -> Design:
@@ -38,11 +39,15 @@ class Design:
         at = np.flatnonzero(kept)
         return Design(self.matrix[:, at], [self.columns[i] for i in at], [self.terms[i] for i in at])
 
+    def rows(self, kept: Array) -> Design:
+        return Design(self.matrix[kept], self.columns, self.terms)
+
     def independent(self) -> Design:
         """Without the columns that earlier ones span, as some may in a subset of the samples."""
-        rows = self.matrix[~np.isnan(self.matrix).any(axis=1)]
-        ranks = [design_basis(rows[:, : stop + 1]).shape[1] for stop in range(rows.shape[1])]
-        return self.select(np.diff(ranks, prepend=0))
+        return self.select(independent_columns(self.matrix[~np.isnan(self.matrix).any(axis=1)]))
+
+    def spans_same_as(self, other: Design) -> bool:
+        return not (self.outside(design_basis(other.matrix)).any() or other.outside(design_basis(self.matrix)).any())
 
     def outside(self, basis: Array) -> Array:
         """Which columns the orthonormal `basis` does not span."""
@@ -64,7 +69,7 @@ def build_design(study: Study, argument: str, design: Any, rows: Array, obs: pd.
     if isinstance(design, Design):
         if len(design.matrix) != len(study.samples):
             raise ValueError(f"`{argument}` has {len(design.matrix)} rows for {len(study.samples)} samples.")
-        built = Design(design.matrix[rows], design.columns, design.terms)
+        built = design.rows(rows)
     elif isinstance(design, str) and design not in table.columns and any(mark in design for mark in "~+*:("):
         built = _from_formula(argument, design, table.iloc[rows], samples)
     else:
@@ -147,7 +152,7 @@ def _from_formula(argument: str, text: str, obs: pd.DataFrame, samples: pd.Index
         raise _unreadable(argument, error) from error
     spec = matrix.model_spec
     terms = [INTERCEPT if str(term) == "1" else str(term) for term, at in spec.term_indices.items() for _ in at]
-    return Design(np.asarray(matrix, dtype=float), list(spec.column_names), terms)
+    return Design(np.asarray(matrix, dtype=float), list(spec.column_names), terms, list(columns))
 
 
 def require_independent(argument: str, design: Design) -> None:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._linalg.scan import Scan, scan
+from .._linalg.scan import Scan, first_outside, scan
 from .._linalg.types import Array
 from .._linalg.view import View
 from .._messages import check_choice, some
 from .._sva.expression import Expression
-from .._sva.size_factors import first_negative
 from .assay import Assay, is_mudata, read_assay
+from .scale import WrongScaleError
 from .screening import report_gaps, screen
 from .study import Study, join
 
@@ -55,9 +55,10 @@ class Screened:
             found = scan(view)
             if found.infinite_at is not None:
                 raise ValueError("There are counts of zero, so `pseudocount` must be above 0.")
-        usable = found.varies & (found.count == len(self.rows) if missing == "drop" else True)
+        has_gaps = found.count < len(self.rows)
+        usable = found.varies & ~has_gaps if missing == "drop" else found.varies
         view = replace(view, fill=found.mean) if found.n_missing else view
-        return Expression(view, found.mean, found.sum_squares), usable
+        return Expression(view, found.mean, found.sum_squares, has_gaps), usable
 
 
 def read_matrix(data: Any, layer: str | None, mask_var: Any) -> Study:
@@ -81,8 +82,8 @@ def screen_matrix(study: Study, *, counts: bool, wanted: Array | None = None) ->
 
 
 def require_counts(assay: Assay) -> None:
-    if (place := first_negative(assay.view)) is not None:
-        raise ValueError(
+    if (place := first_outside(assay.view, low=0)) is not None:
+        raise WrongScaleError(
             f"Counts cannot be negative, and the value at {assay.place(*place)} is. For data that are already "
             "logged or scaled, use `sva`."
         )

@@ -13,7 +13,7 @@ from .._linalg.types import Array
 from .._messages import not_found, some
 from .assay import is_anndata, is_mudata
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PART_KIND = "cca_part"
 
 Write = tuple[Any, str, str, Any]  # container, slot, key, value; a value of None removes the key
@@ -76,6 +76,10 @@ def commit(writes: Sequence[Write]) -> None:
         warnings.filterwarnings("ignore", message=".*(initializing view as actual|Trying to modify attribute).*")
         try:
             for holder, slot, key, value in writes:
+                if value is None and key not in getattr(holder, slot):
+                    continue
+                if slot == "obs" and holder.is_view:  # unlike the other slots, it would not delete from a view
+                    holder.uns = dict(holder.uns)
                 done.append((holder, slot, key, getattr(holder, slot).get(key)))
                 _put(holder, slot, key, value)
         except BaseException:

@@ -8,49 +8,109 @@ from typing import Any
 import pandas as pd
 
 from .._linalg.types import Array
-from .storage import (
-    FORMAT_VERSION,
-    Write,
-    check_key,
-    packed,
-    stale_writes,
-    storable,
-)
+from .storage import FORMAT_VERSION, Write, check_key, is_result, packed, stale_writes, storable, stored_keys
 
+CORRECTED_LAYER = "sva_corrected"
+TEST_TABLE = "f_test"
 _OWN_LAYERS = "sva_corrected_layers"
 
 
-CORRECTED_LAYER = "sva_corrected"
+def batch_column(key: str) -> str:
+    return f"{key}_batch"
+
+
+def require_free_batch_column(adata: Any, keys: tuple[str, str]) -> None:
+    key, embedding = keys
+    users_own_key = key == embedding
+    if (
+        users_own_key
+        and batch_column(key) in adata.obs.columns
+        and f"obs/{batch_column(key)}" not in _slots(adata, key)
+    ):
+        raise ValueError(f"`obs[{batch_column(key)!r}]` already holds something else. Choose another `key_added`.")
 
 
 def sva_writes(
-    adata: Any, keys: tuple[str, str], state: dict[str, Any], per_sample: Mapping[str, Array], loadings: Array
+    adata: Any,
+    keys: tuple[str, str],
+    state: dict[str, Any],
+    per_sample: Mapping[str, Array],
+    loadings: Array,
+    batches: pd.Series | None,
 ) -> list[Write]:
     """Whatever has a row for each sample goes in `obsm`, so that it follows subsetting."""
     key, embedding = keys
     names = {name: embedding if name == "sv" else f"{key}_{name}" for name in per_sample}
     writes: list[Write] = [(adata, "obsm", names[name], values.copy()) for name, values in per_sample.items()]
     writes.append((adata, "varm", f"{key}_loadings", loadings.copy()))
+    if batches is not None:
+        writes.append((adata, "obs", batch_column(key), batches.array.copy()))
     slots = [f"{slot}/{name}" for _, slot, name, _ in writes]
     entry = {"format_version": FORMAT_VERSION, **packed({**state, "obsm_keys": names, "slots": slots})}
-    return [*stale_writes(adata, key), *writes, (adata, "uns", key, entry)]
+    outdated = _outdated(adata, key, input_layer=state["params"]["layer"])
+    return [*outdated, *writes, (adata, "uns", key, entry)]
+
+
+def _outdated(adata: Any, key: str, input_layer: str | None) -> list[Write]:
+    """The last fit under this key, with the tables and corrected layers that came of it."""
+    writes = stale_writes(adata, key)
+    if stored_keys(adata, "sva") == [key] and int(adata.uns[key].get("format_version", 1)) < 2:
+        # Format 1 kept no list of them.
+        writes += [
+            (adata, "varm", TEST_TABLE, None),
+            *((adata, "layers", name, None) for name in corrected_layers(adata)),
+        ]
+    if f"{key}_fingerprint" in adata.obsm:  # a concatenation drops `uns`, and leaves the rest
+        leftovers = [("obs", batch_column(key)), *(("obsm", f"{key}_{name}") for name in ("strict", "clusters"))]
+        writes += [(adata, slot, name, None) for slot, name in leftovers if name in getattr(adata, slot)]
+    writes = [write for write in writes if write[1:3] != ("layers", input_layer)]
+    removed = {name for _, slot, name, _ in writes if slot == "layers"}
+    noted = [name for name in adata.uns.get(_OWN_LAYERS, ()) if name not in removed]
+    return [*writes, (adata, "uns", _OWN_LAYERS, packed(noted) if noted else None)]
 
 
 def uns_writes(data: Any, key: str, state: dict[str, Any]) -> list[Write]:
     return [*stale_writes(data, key), (data, "uns", key, {"format_version": FORMAT_VERSION, **packed(state)})]
 
 
-def table_writes(adata: Any, key: str, table: pd.DataFrame) -> list[Write]:
+def table_writes(adata: Any, key: str, table: pd.DataFrame, fit_id: int | None) -> list[Write]:
     if check_key(key) in adata.varm and "qvalue" not in getattr(adata.varm[key], "columns", ()):
         raise ValueError(f"`varm[{key!r}]` already holds something else. Choose another `key_added`.")
-    return [(adata, "varm", key, table.rename(columns=storable).set_axis(adata.var_names))]
+    stored = table.rename(columns=storable).set_axis(adata.var_names)
+    return [(adata, "varm", key, stored), *claim_writes(adata, f"varm/{key}", fit_id)]
+
+
+def claim_writes(adata: Any, slot: str, fit_id: int | None) -> list[Write]:
+    """List a slot under the stored fit that it came from, and under no other, so that a refit removes it."""
+    writes: list[Write] = []
+    for key in stored_keys(adata, "sva"):
+        entry = adata.uns[key]
+        slots = [path for path in _slots(adata, key) if path != slot]
+        if entry.get("fingerprint", {}).get("fit_id", 0) == fit_id:
+            slots.append(slot)
+        if slots != _slots(adata, key):
+            writes.append((adata, "uns", key, {**entry, "slots": packed(slots)}))
+    return writes
+
+
+def _slots(adata: Any, key: str) -> list[str]:
+    return list(adata.uns[key].get("slots", ())) if is_result(adata.uns.get(key)) else []
+
+
+def corrected_layers(adata: Any) -> list[str]:
+    return [CORRECTED_LAYER, *adata.uns.get(_OWN_LAYERS, ())]
 
 
 def layer_notes(adata: Any, key: str) -> list[Write]:
     """Refuse to replace a layer that we did not write. Those under a user's key are noted, so that a rerun may."""
-    ours = list(adata.uns.get(_OWN_LAYERS, ()))
-    if check_key(key) in (CORRECTED_LAYER, *ours):
+    if check_key(key) in corrected_layers(adata):
         return []
     if key in adata.layers:
         raise ValueError(f"The layer {key!r} already holds something else. Choose another `key_added`.")
-    return [(adata, "uns", _OWN_LAYERS, packed([*ours, key]))]
+    return [(adata, "uns", _OWN_LAYERS, packed([*adata.uns.get(_OWN_LAYERS, ()), key]))]
+
+
+def orphaned_surrogates(adata: Any) -> list[str]:
+    """The `obsm` keys of surrogate variables whose result is gone from `uns`, as after a concatenation."""
+    keys = [name.removesuffix("_design") for name in adata.obsm if name.endswith("_design")]
+    return [name for name in ("X_sva", *keys) if name in adata.obsm]

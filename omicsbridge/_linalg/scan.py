@@ -30,12 +30,17 @@ class Scan:
 
     @property
     def has_whole_totals(self) -> bool:
-        totals = self.mean * self.count
-        return bool(np.allclose(totals, np.rint(totals), rtol=1e-12, atol=1e-6))
+        return has_whole_totals(self.mean, self.count)
 
     @property
     def n_missing(self) -> int:
         return int(self.missing_by_row.sum())
+
+
+def has_whole_totals(mean: Array, count: Array | int) -> bool:
+    """Whole numbers do, and other values almost never."""
+    totals = mean * count
+    return bool(np.allclose(totals, np.rint(totals), rtol=1e-12, atol=1e-6))
 
 
 def scan(view: View) -> Scan:
@@ -111,6 +116,24 @@ def _pool(first: tuple[Array, Array, Array], second: tuple[Array, Array, Array])
     count, gap = first[0] + second[0], second[1] - first[1]
     share = second[0] / np.maximum(count, 1)
     return count, first[1] + gap * share, first[2] + second[2] + gap * gap * first[0] * share
+
+
+def first_outside(view: View, low: float = -np.inf, high: float = np.inf) -> tuple[int, int] | None:
+    """The row and column of a value beyond these bounds, which must allow zero."""
+    axis = view.best_axis
+
+    def on_slab(slab: View, positions: Array) -> tuple[int, int] | None:
+        for part, tile in slab.tiles(axis, stay_sparse=True):
+            values = tile.values()
+            entries = values.data if sparse.issparse(values) else values
+            too_low = low > -np.inf and (entries < low).any()
+            if too_low or (high < np.inf and (entries > high).any()):
+                place = [int(at[0]) for at in (values < low if too_low else values > high).nonzero()]
+                place[axis] = int(positions[part][place[axis]])
+                return place[0], place[1]
+        return None
+
+    return next(filter(None, map_slabs(on_slab, [view], axis, np.arange(view.shape[axis]))), None)
 
 
 def fourth_moments(view: View) -> tuple[Array, float]:

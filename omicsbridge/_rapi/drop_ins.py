@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .. import tl
 from .._containers.assay import Labelled
-from .._containers.design import Design
+from .._containers.design import Design, build_design
 from .._containers.expressions import read_matrix, screen_matrix
 from .._containers.features import Features
+from .._containers.scale import expect_logs
 from .._containers.screening import screen
 from .._linalg.types import Array
-from .._messages import check_count
+from .._messages import check_count, warn
 from .._sva import frozen_batch
 from .._sva.expression import design_basis
+from .._sva.ftest import upper_tail
+from .._sva.observed import fit_features
 from ..tl._arguments import bound
 from ..tl._num_sv import count_factors, r_level
 from ..tl._prepare_sva import prepare
@@ -24,7 +28,7 @@ from ..tl._prepare_sva import prepare
 def num_sv(data: Labelled, design: Design, method: str, n_top_features: int | None, n_perms: int, rng: int) -> int:
     n_perms = check_count("n_perms", n_perms)
     options: dict[str, Any] = {"method": method, "n_top_features": n_top_features, "n_perms": n_perms, "rng": rng}
-    return tl.num_sv(data, design, alpha=r_level(n_perms), **options).n_sv
+    return tl.num_sv(data, design, alpha=r_level(n_perms), check_scale="warn", **options).n_sv
 
 
 def sva(
@@ -32,10 +36,10 @@ def sva(
 ) -> dict[str, Any]:
     counts = "pseudocount" in options
     tool: Any = tl.svaseq if counts else tl.sva
-    options = {**options, **({"normalize": False} if counts else {})}
+    options = {**options, "check_scale": "warn", **({"normalize": False} if counts else {})}
     kept: Any = slice(None)
     if options["n_sv"] is None or options["n_top_features"] is not None:
-        prepared = prepare(bound(tool, data, design, null_design, **options))
+        prepared = prepare(bound(tool, data, design, null_design, **{**options, "check_scale": False}))
         kept = slice(None) if options["n_top_features"] is None else prepared.chosen
         if options["n_sv"] is None:
             options["n_sv"] = count_factors(prepared, count_method, 20, r_level(20), int(options["rng"]))
@@ -49,7 +53,20 @@ def sva(
 
 
 def f_pvalue(data: Labelled, design: Design, null_design: Design) -> Array:
-    return tl.f_test(data, design, null_design)["pvalue"].to_numpy()
+    """It answers wherever R's does: for exact fits, for models that are not nested, and past any gaps."""
+    study = read_matrix(data, None, None)
+    screened = screen_matrix(study, counts=False)
+    expect_logs(screened.view, screened.raw, "warn")
+    expression, varies = screened.expression("mean")
+    full = build_design(study, "design", design, screened.rows)
+    null = build_design(study, "null_design", null_design, screened.rows)
+    if null.outside(design_basis(full.matrix)).any():
+        warn("`null_design` is not nested in `design`, so these p-values have no meaning.")
+        fits, smaller = fit_features(expression, full.matrix), fit_features(expression, null.matrix)
+        fits = replace(fits, explained=np.maximum(smaller.residual - fits.residual, 0), df1=smaller.df2 - fits.df2)
+    else:
+        fits = fit_features(expression, full.matrix, design_basis(null.matrix))
+    return upper_tail(np.where(varies, fits.statistic, np.nan), fits.df1, fits.df2)
 
 
 def fsva(
@@ -57,6 +74,7 @@ def fsva(
 ) -> dict[str, Any]:
     study, weights = read_matrix(data, None, None), pprob_gam * (1 - pprob_b)
     screened = screen_matrix(study, counts=False)
+    expect_logs(screened.view, screened.raw, "warn")
     training, _ = screened.expression("auto")
     if not len(design.matrix) == len(sv) == training.shape[0] or len(weights) != training.shape[1]:
         raise ValueError(

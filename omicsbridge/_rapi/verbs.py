@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import tl
+from .. import pp, tl
 from .._containers.assay import has_names
+from .._containers.scale import WrongScaleError
 from .._messages import not_found
 from .._results.cca import CCAResult
 from .._results.sva import SVAResult
@@ -81,11 +82,13 @@ def fit_cca(views: dict[str, Any], method: str, options: Any, tune: bool) -> dic
     }
 
 
-def apply_cca(model: bytearray, views: dict[str, Any], covariates: Any, target: str | None) -> Any:
+def apply_cca(model: bytearray, views: dict[str, Any], covariates: Any, target: str | None, check_scale: bool) -> Any:
     fit = CCAResult._from_state(thaw(model), [])
     if target is None:
-        return {view: frame.to_numpy() for view, frame in fit.transform(views, covariates).items()}
-    predicted = fit.predict(views, target, covariates)
+        return {
+            view: frame.to_numpy() for view, frame in fit.transform(views, covariates, check_scale=check_scale).items()
+        }
+    predicted = fit.predict(views, target, covariates, check_scale=check_scale)
     return {"values": predicted.to_numpy().T, **_names_of(predicted)}
 
 
@@ -102,24 +105,49 @@ def follow_up(tool: str, model: bytearray, views: dict[str, Any], options: Any) 
     return func({view: views[view] for view in fit.views if view in views}, fit, **options)
 
 
-def fit_sva(data: Any, design: Any, null_design: Any, counts: bool, options: Any) -> dict[str, Any]:
-    tool: Any = tl.svaseq if counts else tl.sva
-    fit = tool(data, design, null_design, **_checked(options, tool))
-    optional = {name: getattr(fit, name) for name in ("pprob_gam", "pprob_b", "size_factors")}
+def fit_sva(
+    data: Any, design: Any, null_design: Any, counts: bool | None, named_counts: bool, options: Any
+) -> dict[str, Any]:
+    """Unless `counts` says, the values decide. The assay's name only settles which is tried first."""
+
+    def run(on_counts: bool) -> SVAResult:
+        tool: Any = tl.svaseq if on_counts else tl.sva
+        return tool(data, design, null_design, **_checked(options, tool))
+
+    if counts is None and {"normalize", "pseudocount"} & set(options or ()):
+        counts = True
+    try:
+        fit = run(named_counts if counts is None else counts)
+    except WrongScaleError:
+        if counts is not None:
+            raise
+        fit = run(not named_counts)
+    optional = {name: getattr(fit, name) for name in ("sv_strict", "pprob_gam", "pprob_b", "size_factors")}
     return {
         "sv": fit.sv.to_numpy(),
         "loadings": fit.loadings.to_numpy(),
         **{name: None if values is None else values.to_numpy() for name, values in optional.items()},
+        "clusters": fit._clusters,
         "confounding": fit.confounding.to_dict(),
         "params": fit.params,
+        "description": fit._description(),
         "model": freeze({**fit._state(), "per_sample": fit._per_sample()}),
     }
 
 
-def apply_sva(model: bytearray, data: Any, corrected: bool) -> Any:
+def _thawed_sva(model: bytearray, samples: list[str] | None = None) -> SVAResult:
     state = thaw(model)
-    fit = SVAResult._from_state(state, state["per_sample"], pd.RangeIndex(len(state["per_sample"]["sv"])))
+    index = pd.RangeIndex(len(state["per_sample"]["sv"])) if samples is None else pd.Index(samples, dtype=object)
+    return SVAResult._from_state(state, state["per_sample"], index)
+
+
+def apply_sva(model: bytearray, data: Any, corrected: bool, check_scale: bool) -> Any:
+    fit = _thawed_sva(model)
     if not corrected:
-        return fit.transform(data).to_numpy()
-    values = fit.correct(data)
+        return fit.transform(data, check_scale=check_scale).to_numpy()
+    values = fit.correct(data, check_scale=check_scale)
     return {"values": values.to_numpy().T, **_names_of(values)}
+
+
+def remove_sv(model: bytearray, samples: list[str] | None, data: Any, options: dict[str, Any]) -> Any:
+    return pp.remove_sv(data, _thawed_sva(model, samples), inplace=False, **options).T

@@ -1,4 +1,4 @@
-"""Read data again on the scale of an SVA result, so that no later step runs on raw counts by accident."""
+"""Read data again for an SVA result: on its scale, and only if it still applies to them."""
 
 from __future__ import annotations
 
@@ -6,13 +6,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .._containers.assay import has_names, is_anndata, match_names
+from .._containers.assay import Assay, as_frame, has_names, is_anndata, match_names
 from .._containers.expressions import Screened, read_matrix, screen_matrix
+from .._containers.fingerprint import OutdatedResultError
+from .._containers.scale import Profile, ScaleCheck, are_counts, expect_logs
 from .._linalg.types import Array
 from .._messages import some
 from .._sva.expression import Expression
 from .sva import SVAResult
+
+_FOR_COUNTS = "Run `svaseq` on them first; later steps then divide by its size factors and take logs"
 
 
 @dataclass
@@ -25,47 +30,96 @@ class OnFitScale:
 
 
 def read_on_fit_scale(
-    data: Any, result: SVAResult | None, layer: str | None, mask_var: Any, missing: str | None
+    data: Any,
+    result: SVAResult | None,
+    layer: str | None,
+    mask_var: Any,
+    missing: str,
+    check_scale: ScaleCheck,
+    *,
+    may_differ: bool = False,
 ) -> OnFitScale:
-    """A `layer` other than the result's own is taken as it is, unless it holds the same counts; "X" names `X`."""
-    own_layer = result.params["layer"] if result is not None and is_anndata(data) else None
-    layer = own_layer if layer is None else None if layer == "X" else layer
-    study = read_matrix(data, layer, mask_var)
+    """A `layer` that is named, "X" included, is taken as it is unless it holds the result's counts.
+
+    Otherwise the values must be those that were fitted, unless they `may_differ`.
+    """
+    must_be_same = layer is None and check_scale and not may_differ
+    if layer is None and result is not None and is_anndata(data):
+        layer = result.params["layer"]
+    study = read_matrix(data, None if layer == "X" else layer, mask_var)
     if result is None:
         screened = screen_matrix(study, counts=False)
-        return OnFitScale(screened, *screened.expression(missing or "auto"), screened.rows, None)
-    by_name = study.named and has_names(result.sv.index)
-    if not by_name and len(study.samples) != len(result.sv):
-        raise ValueError(f"The data have {len(study.samples)} samples, and the surrogate variables {len(result.sv)}.")
-    rows = match_names(study.samples, result.sv.index) if by_name else np.arange(len(result.sv))
-    if (rows < 0).any():
-        raise ValueError(
-            f"The SVA result lacks the samples {some(study.samples[rows < 0])}. "
-            "For new samples, use its `transform` or `correct`."
-        )
+        expect_logs(screened.view, screened.raw, check_scale, _FOR_COUNTS)
+        return OnFitScale(screened, *screened.expression(missing), screened.rows, None)
+
+    rows = result_rows(study.samples, result, named=study.named)
     screened = screen_matrix(study, counts=False, wanted=~np.isnan(result._design.matrix[rows, 0]))
-    rows, factors = rows[screened.rows], None
-    if result._size_factors is not None and _are_the_counts(screened, result, expected=layer == own_layer):
-        factors = result._size_factors[rows]
-    expression, usable = screened.expression(missing or result.params["missing"], factors, result.params["pseudocount"])
+    rows = rows[screened.rows]
+    features = _fitted_features(screened.assay, result)
+    if (features >= 0).any():
+        every_sample = len(rows) == result.params["n_samples"]
+        same = result._fingerprint.has_these_values(screened, rows, features, every_sample=every_sample)
+        if must_be_same and not same:
+            raise _changed_values(result)
+    else:  # no feature to compare, so only the kind of values can tell
+        same = are_counts(screened.view, Profile.of(screened.raw))
+
+    factors = result._size_factors[rows] if same and result._size_factors is not None else None
+    if factors is None and not (same and result.params["accepted_counts"]):
+        expect_logs(screened.view, screened.raw, check_scale, _FOR_COUNTS)
+    expression, usable = screened.expression(missing, factors, result.params["pseudocount"])
     return OnFitScale(screened, expression, usable, rows, factors)
 
 
-def _are_the_counts(screened: Screened, result: SVAResult, *, expected: bool) -> bool:
-    """Users move counts to a layer and normalise in place. Neither raw nor twice-logged values may be tested."""
-    at = match_names(result._features.used_names, screened.assay.used_features)
-    if not (at >= 0).any():
-        return expected
-    now, then = screened.raw.mean[at[at >= 0]], np.asarray(result._raw_mean)[at >= 0]
-    if len(screened.rows) == result.params["n_samples"]:
-        same = bool(np.allclose(now, then, rtol=1e-5))
-    elif result.params["whole_counts"]:
-        same = screened.raw.has_whole_totals and now.min() >= 0
-    else:  # a subset's means differ, but not by as much as a logarithm or a rescaling makes them
-        same = 1 / 4 < now.max() / then.max() < 4 and now.min() >= 0
-    if expected and not same:
-        raise ValueError(
-            "These values are no longer the counts that `svaseq` was run on. Name the `layer` that holds them, or one "
-            "with values to use as they are."
+def result_rows(samples: pd.Index, result: SVAResult, *, named: bool = True) -> Array:
+    """Each sample's row in the result."""
+    fitted = result.sv.index
+    if samples.equals(fitted) or not (named and has_names(fitted)):
+        if len(samples) != len(fitted):
+            raise ValueError(f"The data have {len(samples)} samples, and the surrogate variables {len(fitted)}.")
+        return np.arange(len(fitted))
+    if len(repeated := fitted[fitted.duplicated()].union(samples[samples.duplicated()])):
+        raise OutdatedResultError(
+            f"Sample names repeat ({some(repeated.unique())}), and are not listed as in the SVA result, so they cannot "
+            "be matched to it. Make them unique, and run SVA again."
         )
-    return same
+    rows = match_names(samples, fitted)
+    if (rows < 0).any():
+        raise OutdatedResultError(
+            f"The SVA result lacks the samples {some(samples[rows < 0])}. "
+            "For new samples, use its `transform` or `correct`."
+        )
+    return rows
+
+
+def require_same_annotations(data: Any, result: SVAResult, *, or_renamed: bool = False) -> None:
+    """For a step that uses the stored design, which was built from `obs` as it then was."""
+    if not is_anndata(data):
+        return
+    rows = result_rows(data.obs_names, result)
+    if changed := result._fingerprint.changed_annotations(as_frame(data.obs), rows, or_renamed=or_renamed):
+        raise OutdatedResultError(f"The `obs` column {some(changed)} has changed since SVA was run. Run it again.")
+
+
+def _fitted_features(assay: Assay, result: SVAResult) -> Array:
+    """Each used feature's place among those that the result used, or -1."""
+    fitted, names = result._features.names, assay.features
+    positions = np.full(len(names), -1)
+    if names.equals(fitted):
+        positions = np.arange(len(names))
+    elif assay.named_features and result._features.named:
+        positions = np.where(names.isin(fitted[fitted.duplicated()]), -1, match_names(names, fitted))
+    if len(names) == len(fitted) and (positions < 0).all():  # renamed
+        positions = np.arange(len(names))
+    among_used = np.full(len(fitted) + 1, -1)
+    among_used[result._features.used] = np.arange(len(result._features.used))
+    return among_used[positions if assay.used is None else positions[assay.used]]
+
+
+def _changed_values(result: SVAResult) -> OutdatedResultError:
+    fitted = "values that `sva`" if result._size_factors is None else "counts that `svaseq`"
+    return OutdatedResultError(
+        f"These are no longer the {fitted} was run on, or their samples are in another order. Run it again, or name "
+        "the `layer` that holds them. To use other values as they are, name their layer, which may be 'X', or set "
+        "`check_scale` to False."
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,15 @@ from .._containers.assay import Assay, has_names
 from .._containers.covariates import CovariateCoding
 from .._containers.features import Features
 from .._containers.new_samples import read_fitted_views
+from .._containers.scale import Profile, expect_fitted_scale
+from .._containers.screening import screen
 from .._containers.storage import plain
 from .._containers.study import Study, join
 from .._linalg.types import Array
 from .._linalg.view import View
 from .._messages import not_found
 from .prediction import predict_view
-from .scoring import apply_to_rows
+from .scoring import ScaleTest, apply_to_rows
 
 
 @dataclass(repr=False, eq=False)
@@ -179,35 +181,56 @@ class CCAResult:
         table = sample_table(study, "covariates", self._coding.keys if covariates is None else covariates)
         return study, self._coding.encode(table)
 
-    def _score(self, assay: Assay, covariates: Array, *, lazy: bool = False, announce_gaps: bool = True) -> Any:
+    def _score(
+        self,
+        assay: Assay,
+        covariates: Array,
+        *,
+        lazy: bool = False,
+        announce_gaps: bool = True,
+        check_scale: bool = False,
+    ) -> Any:
         model = self._fit.models[self._index(assay.name)]
         view = model.adjustment.apply_to_new(assay.view, covariates)
         announce = announce_gaps and self.params["missing"] == "auto" and not isinstance(model.encoder, LatentEncoder)
-        return apply_to_rows(assay, view, model.variates, self.n_comps, lazy=lazy, announce_gaps=announce)
+        expect = self._scale_test(assay.name) if check_scale else None
+        return apply_to_rows(
+            assay, view, model.variates, self.n_comps, lazy=lazy, announce_gaps=announce, expect_scale=expect
+        )
 
-    def transform(self, new: Any, covariates: Any = None) -> dict[str, Any]:
+    def _scale_test(self, view: str) -> ScaleTest:
+        adjustment = self._fit.models[self._index(view)].adjustment
+        # The covariates are coded with unit variance, so their slopes give the variance that they took.
+        variance = adjustment.sd**2 + np.square(adjustment.slopes).sum(axis=0)
+        return partial(expect_fitted_scale, Profile.of_moments(adjustment.center, variance, self.params["n_samples"]))
+
+    def transform(self, new: Any, covariates: Any = None, *, check_scale: bool = True) -> dict[str, Any]:
         """Score new samples in whichever of the fitted views they have.
 
         Features are matched by name, and each sample is scored alone. Covariates are read from `new.obs` unless
-        given. Returns a DataFrame for each view, or a lazy dask array for dask input.
+        given. Values on another scale than the fit's, such as counts for logs, are refused unless `check_scale` is
+        false. Returns a DataFrame for each view, or a lazy dask array for dask input.
         """
         study, coded = self._read(new, covariates)
         scores = {}
         for assay, positions in zip(study.assays, study.positions, strict=True):
-            values = self._score(assay, coded[positions], lazy=True)
+            values = self._score(assay, coded[positions], lazy=True, check_scale=check_scale)
             formed = isinstance(values, np.ndarray)
             scores[assay.name] = (
                 pd.DataFrame(values, index=assay.samples, columns=self.components) if formed else values
             )
         return scores
 
-    def predict(self, new: Any, target: str, covariates: Any = None) -> pd.DataFrame:
+    def predict(self, new: Any, target: str, covariates: Any = None, *, check_scale: bool = True) -> pd.DataFrame:
         """Predict the view `target`, in its own units, by regression on the variates of the other views in `new`.
 
         A probabilistic fit imputes instead: it uses every observed entry, and keeps those that `target` has.
         """
         study, coded = self._read(new, covariates)
         index = self._index(target)
+        for assay in study.assays if check_scale else ():
+            if assay.name != self.views[index]:
+                self._scale_test(assay.name)(assay.title, assay.view, screen(assay))
         values = predict_view(self._fit, self.views, index, study, coded, self._score)
         return pd.DataFrame(values, index=study.samples, columns=self._features[index].used_names)
 

@@ -11,32 +11,49 @@ import numpy as np
 
 from .._containers.assay import Assay
 from .._containers.screening import screen
-from .._linalg.scan import scan
+from .._linalg.scan import Scan, scan
 from .._linalg.slabs import is_lazy, stack_slabs
 from .._linalg.types import Array
 from .._linalg.view import View
 from .._messages import warn
 
+ScaleTest = Callable[[str, View, Scan], None]
+
 
 def apply_to_rows(
-    assay: Assay, view: View, encode: Callable[[View], Array], k: int, *, lazy: bool, announce_gaps: bool
+    assay: Assay,
+    view: View,
+    encode: Callable[[View], Array],
+    k: int,
+    *,
+    lazy: bool,
+    announce_gaps: bool,
+    expect_scale: ScaleTest | None,
 ) -> Any:
     """`encode(view)`, with NaN for a row that has no value. With `lazy`, dask input gives a dask array."""
     if lazy and is_lazy(view):
-        return stack_slabs(partial(_encode_slab, encode, k), view, 0, k)
-    gaps = screen(assay).missing_by_row
+        return stack_slabs(partial(_encode_slab, encode, k, expect_scale, assay.title), view, 0, k)
+    found = screen(assay)
+    if expect_scale is not None:
+        expect_scale(assay.title, assay.view, found)
+    gaps = found.missing_by_row
     empty = gaps == view.shape[1]
     if announce_gaps and (n_filled := int(gaps[~empty].sum())):
         warn(f"{n_filled} missing values in {assay.title} were filled with each feature's fitted mean.")
     return _encode(encode, k, view, gaps)
 
 
-def _encode_slab(encode: Callable[[View], Array], k: int, slab: View) -> Array:
-    found = scan(replace(slab, fill=None))
+def _encode_slab(
+    encode: Callable[[View], Array], k: int, expect_scale: ScaleTest | None, title: str, slab: View
+) -> Array:
+    given = replace(slab, fill=None, size_factors=None)
+    found = scan(given)
     if found.infinite_at is not None:
         raise ValueError(
             f"The new samples hold an infinite value, in fitted feature number {found.infinite_at[1] + 1}."
         )
+    if expect_scale is not None:
+        expect_scale(title, given, found)
     return _encode(encode, k, slab, found.missing_by_row)
 
 

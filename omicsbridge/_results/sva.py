@@ -1,10 +1,10 @@
-"""The results of counting and of estimating surrogate variables."""
+"""The result of estimating surrogate variables."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from .._containers.assay import Assay
 from .._containers.design import Design
 from .._containers.expressions import require_counts
 from .._containers.features import Features
+from .._containers.fingerprint import Fingerprint
+from .._containers.scale import expect_fitted_counts, expect_fitted_scale
 from .._containers.screening import screen
 from .._containers.storage import plain
 from .._linalg.slabs import map_tiles
@@ -21,45 +23,9 @@ from .._linalg.types import Array
 from .._linalg.view import View
 from .._messages import warn
 from .._sva.size_factors import DepthReference
-from .scoring import apply_to_rows
-
-
-@dataclass(repr=False, eq=False)
-class NumSVResult:
-    """How many surrogate variables the data support.
-
-    Attributes
-    ----------
-    n_sv
-        The count.
-    observed
-        Each residual component's share of the variance.
-    null
-        The same after each permutation: permutations x components. It has no rows for `method="leek"`.
-    pvalues
-        For each component, the chance of so large a share by permutation; they never decrease.
-    params
-        The settings used.
-    """
-
-    n_sv: int
-    observed: Array
-    null: Array
-    pvalues: Array
-    params: dict[str, Any]
-
-    def __index__(self) -> int:
-        return self.n_sv
-
-    def __repr__(self) -> str:
-        return f"NumSVResult: n_sv = {self.n_sv} (method {self.params['method']!r})"
-
-    def _state(self) -> dict[str, Any]:
-        return {"kind": "num_sv", **vars(self)}
-
-    @classmethod
-    def _from_state(cls, state: Mapping[str, Any]) -> NumSVResult:
-        return cls(int(state["n_sv"]), state["observed"], state["null"], state["pvalues"], plain(state["params"]))
+from .migration import current_sva
+from .num_sv import NumSVResult
+from .scoring import ScaleTest, apply_to_rows
 
 
 @dataclass
@@ -88,13 +54,21 @@ class SVAResult:
         Samples x surrogate variables, each of unit length.
     n_sv
         How many there are; it may be 0.
+    batches
+        Each sample's hidden batch, where `"auto"` found batches and adjusts for them; otherwise `None`.
+    clusters
+        Each sample's cluster, where `"auto"` found clear ones; otherwise `None`. Those that are not `batches` may be
+        subtypes, or batches that the design cannot be told from.
+    sv_strict
+        After `"auto"`, the surrogate variables of `"robust"`, which `qvalue_strict` adjusts for; otherwise `None`.
     loadings
         Features x surrogate variables: their coefficients in the model that also holds the design.
     pprob_gam, pprob_b
         Each feature's probability of following the surrogate variables, and of following the design; or `None`
         where the method has no such step.
     confounding
-        The share of each design term that the surrogate variables explain.
+        The share that the surrogate variables explain of each design term, and of each tested column beyond the
+        design's other columns.
     size_factors
         Each sample's size factor after `svaseq`, or `None`.
     count
@@ -104,6 +78,7 @@ class SVAResult:
     """
 
     sv: pd.DataFrame
+    sv_strict: pd.DataFrame | None
     confounding: pd.Series
     params: dict[str, Any]
     count: NumSVResult | None
@@ -111,14 +86,30 @@ class SVAResult:
     _frozen: Frozen
     _probabilities: dict[str, Array | None]
     _design: Design
-    _in_null: Array  # which of the design's columns the null design spans
+    _null: Design
     _depth: DepthReference | None
     _size_factors: Array | None
-    _raw_mean: Array | None  # of counts, to notice when they have been changed
+    _clusters: Array | None  # from 0, and NaN for a sample that was not fitted
+    _fingerprint: Fingerprint
 
     @property
     def n_sv(self) -> int:
         return self.sv.shape[1]
+
+    @property
+    def batches(self) -> pd.Series | None:
+        return self._labels("batch") if self.params["n_batches"] else None
+
+    @property
+    def clusters(self) -> pd.Series | None:
+        return self._labels("batch" if self.params["n_batches"] else "cluster")
+
+    def _labels(self, name: str) -> pd.Series | None:
+        if self._clusters is None:
+            return None
+        codes = np.nan_to_num(self._clusters, nan=-1).astype(int)
+        levels = [f"{name}{number + 1}" for number in range(codes.max() + 1)]
+        return pd.Series(pd.Categorical.from_codes(codes, levels), self.sv.index, name=name)
 
     @cached_property
     def loadings(self) -> pd.DataFrame:
@@ -148,15 +139,13 @@ class SVAResult:
         if self.params["pseudocount"] is None:
             return view
         require_counts(assay)
-        found = screen(assay)
-        if (
-            self.params["whole_counts"]
-            and not found.has_whole_totals
-            and found.mean.max() < np.asarray(self._raw_mean).max() / 2
-        ):
-            raise ValueError("The fit was made on counts, and the new samples look logged already. Pass their counts.")
         factors = np.ones(view.shape[0]) if self._depth is None else self._depth.size_factors(assay.view)
         return replace(view, size_factors=np.nan_to_num(factors, nan=1.0), pseudocount=self.params["pseudocount"])
+
+    @property
+    def _scale_test(self) -> ScaleTest:
+        expect = expect_fitted_scale if self._size_factors is None else expect_fitted_counts
+        return partial(expect, self._fingerprint.profile)
 
     def _warn_if_inexact(self) -> None:
         if not self.params.get("exact_transform", True):
@@ -165,15 +154,22 @@ class SVAResult:
                 'These are their best linear estimates; method "robust" has an exact projection.'
             )
 
-    def transform(self, new: Any) -> Any:
+    def transform(self, new: Any, *, check_scale: bool = True) -> Any:
         """Frozen SVA: the surrogate variables of new samples, each projected alone. No design is needed.
 
-        Features are matched by name. Returns a DataFrame, or a lazy dask array for dask input.
+        Features are matched by name. Values on another scale than the fit's, such as counts for logs, are refused
+        unless `check_scale` is false. Returns a DataFrame, or a lazy dask array for dask input.
         """
         self._warn_if_inexact()
         assay, announce = self._features.read(new), self.params["missing"] == "auto"
         values = apply_to_rows(
-            assay, self._logged(assay), self._frozen.surrogates, self.n_sv, lazy=True, announce_gaps=announce
+            assay,
+            self._logged(assay),
+            self._frozen.surrogates,
+            self.n_sv,
+            lazy=True,
+            announce_gaps=announce,
+            expect_scale=self._scale_test if check_scale else None,
         )
         return (
             pd.DataFrame(values, index=assay.samples, columns=self.sv.columns)
@@ -181,14 +177,17 @@ class SVAResult:
             else values
         )
 
-    def correct(self, new: Any) -> Any:
+    def correct(self, new: Any, *, check_scale: bool = True) -> Any:
         """New samples with their surrogate variables' effects removed, on the fit's (log) scale.
 
+        Known covariates stay, as new samples come without a design.
         Returns a DataFrame over the fitted features, or a lazy dask array for dask input. NaN stays NaN.
         """
         self._warn_if_inexact()
         assay = self._features.read(new)
-        screen(assay)
+        found = screen(assay)
+        if check_scale:
+            self._scale_test(assay.title, assay.view, found)
         values = map_tiles(self._frozen.corrected, self._logged(assay), 0, len(self._frozen.mean))
         formed = isinstance(values, np.ndarray)
         return (
@@ -198,22 +197,50 @@ class SVAResult:
         )
 
     def __repr__(self) -> str:
+        return "SVAResult: " + "\n".join(self._description())
+
+    def _description(self) -> list[str]:
+        features = "features" if self._size_factors is None else "features' log counts"
         lines = [
-            f"SVAResult: {self.n_sv} surrogate variables (method {self.params['method']!r}) from "
-            f"{self.params['n_samples']} samples and {self.params['n_features']} features"
+            f"{self.n_sv} surrogate variables (method {self.params['method']!r}) from "
+            f"{self.params['n_samples']} samples and {self.params['n_features']} {features}"
         ]
-        if self.n_sv and len(self.confounding):
-            shares = ", ".join(f"{term} {share:.0%}" for term, share in self.confounding.items())
-            lines.append(f"Share of each design term that they explain: {shares}")
-        return "\n".join(lines)
+        if not self.n_sv:
+            return lines
+        if self.clusters is not None:
+            sizes = ", ".join(map(str, self.clusters.value_counts(sort=False)))
+            lines.append(
+                f"Hidden batches of {sizes} samples, adjusted for: see `batches`"
+                if self.params["n_batches"]
+                else f"No hidden batch. Clusters of {sizes} samples may be subtypes: see `clusters`"
+            )
+        elif self.sv_strict is not None:
+            lines.append("No hidden batch")
+        columns = self.confounding[self.confounding.index.isin(self._design.columns)]
+        if len(columns):
+            shares = ", ".join(f"{name} {share:.0%}" for name, share in columns.items())
+            lines.append(f"Share of the design that they explain: {shares}")
+        if self.sv_strict is not None:
+            lines.append(
+                "Findings with a small qvalue_strict hold even if every factor that tracks the design is technical"
+            )
+        return lines
 
     def _without_surrogates(self) -> SVAResult:
         """The same scale and design, for a comparison."""
-        return replace(self, sv=self.sv.iloc[:, :0])
+        return replace(self, sv=self.sv.iloc[:, :0], sv_strict=None)
 
     def _per_sample(self) -> dict[str, Array]:
-        factors = {} if self._size_factors is None else {"size_factors": self._size_factors[:, None]}
-        return {"sv": self.sv.to_numpy(), "design": self._design.matrix, **factors}
+        parts = {
+            "sv": self.sv,
+            "strict": self.sv_strict,
+            "design": self._design.matrix,
+            "null_design": self._null.matrix,
+            "size_factors": self._size_factors,
+            "clusters": self._clusters,
+            "fingerprint": self._fingerprint.by_sample,
+        }
+        return {name: np.column_stack([values]) for name, values in parts.items() if values is not None}
 
     def _state(self) -> dict[str, Any]:
         """Everything that does not have a row for each sample."""
@@ -224,28 +251,36 @@ class SVAResult:
             "frozen": vars(self._frozen),
             **self._probabilities,
             "confounding": {"terms": list(self.confounding.index), "shares": self.confounding.to_numpy()},
-            "design": {"columns": self._design.columns, "terms": self._design.terms, "in_null": self._in_null},
+            "design": {"columns": self._design.columns, "terms": self._design.terms},
+            "null_design": {"columns": self._null.columns, "terms": self._null.terms},
             "depth": None if self._depth is None else asdict(self._depth),
-            "raw_mean": self._raw_mean,
+            "fingerprint": self._fingerprint.state(),
             "count": None if self.count is None else self.count._state(),
         }
 
     @classmethod
     def _from_state(cls, state: Mapping[str, Any], per_sample: Mapping[str, Array], samples: pd.Index) -> SVAResult:
-        design, confounding = state["design"], state["confounding"]
+        state, per_sample = current_sva(state, per_sample)
+        design, null = (
+            Design(per_sample[name], list(state[name]["columns"]), list(state[name]["terms"]))
+            for name in ("design", "null_design")
+        )
+        confounding = state["confounding"]
         return cls(
-            sv_frame(per_sample["sv"], samples),
-            pd.Series(confounding["shares"], index=list(confounding["terms"]), name="confounding", dtype=float),
-            plain(state["params"]),
-            None if state["count"] is None else NumSVResult._from_state(state["count"]),
-            Features.from_state(state["features"]),
-            Frozen(**state["frozen"]),
-            {name: state[name] for name in ("pprob_gam", "pprob_b")},
-            Design(per_sample["design"], list(design["columns"]), list(design["terms"])),
-            np.asarray(design["in_null"], dtype=bool),
-            None if state["depth"] is None else DepthReference(**state["depth"]),
-            per_sample["size_factors"][:, 0] if "size_factors" in per_sample else None,
-            state["raw_mean"],
+            sv=sv_frame(per_sample["sv"], samples),
+            sv_strict=sv_frame(per_sample["strict"], samples) if "strict" in per_sample else None,
+            confounding=pd.Series(confounding["shares"], list(confounding["terms"]), name="confounding", dtype=float),
+            params=plain(state["params"]),
+            count=None if state["count"] is None else NumSVResult._from_state(state["count"]),
+            _features=Features.from_state(state["features"]),
+            _frozen=Frozen(**state["frozen"]),
+            _probabilities={name: state[name] for name in ("pprob_gam", "pprob_b")},
+            _design=design,
+            _null=null,
+            _depth=None if state["depth"] is None else DepthReference(**state["depth"]),
+            _size_factors=per_sample["size_factors"][:, 0] if "size_factors" in per_sample else None,
+            _clusters=per_sample["clusters"][:, 0] if "clusters" in per_sample else None,
+            _fingerprint=Fingerprint.from_state(state["fingerprint"], per_sample["fingerprint"]),
         )
 
 

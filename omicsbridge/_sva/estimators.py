@@ -15,6 +15,9 @@ from .expression import Expression, basis_of
 from .ftest import f_test
 from .local_fdr import probability_non_null
 
+R_ITERATIONS = 5
+_SETTLED = 1e-3  # the sine of the angle by which a step turns the factors; a hundredth of their chance lean
+
 
 @dataclass
 class Models:
@@ -28,6 +31,14 @@ class Models:
         left, _, _ = np.linalg.svd(self.full.T @ self.null)
         return self.full @ left[:, self.null.shape[1] :]
 
+    @property
+    def known(self) -> Array:
+        """The null design and the mean: what no surrogate variable should be spent on."""
+        return basis_of(np.ones((len(self.null), 1)), self.null)
+
+    def knowing(self, covariates: Array) -> Models:
+        return Models(basis_of(self.full, covariates), basis_of(self.null, covariates))
+
 
 @dataclass
 class Surrogates:
@@ -36,6 +47,8 @@ class Surrogates:
     pprob_gam: Array | None = None
     pprob_b: Array | None = None
     params: dict[str, Any] = field(default_factory=dict)
+    strict: Array | None = None  # the factors of `robust`, beside those of `auto`
+    clusters: Array | None = None
 
 
 def _weighted_leading(data: Expression, k: int, weights: Array, model: Array | None = None) -> tuple[Array, Array]:
@@ -58,9 +71,9 @@ def _probabilities(data: Expression, models: Models, sv: Array, density_grid: st
     return probability_non_null(follows_sv, density_grid), probability_non_null(follows_design, density_grid)
 
 
-def residual(data: Expression, models: Models, k: int) -> Surrogates:
-    _, vectors = _weighted_leading(data, k, np.ones(data.shape[1]), models.full)
-    projection = data.nearest_projection(vectors)
+def residual(data: Expression, models: Models, k: int, gains: Array | None = None) -> Surrogates:
+    _, vectors = _weighted_leading(data, k, np.ones(data.shape[1]) if gains is None else gains, models.full)
+    projection = data.nearest_projection(vectors, gains)
     exact = bool(np.abs(data.centred.dot(projection) - vectors).max() < 1e-6)
     return Surrogates(vectors, projection, params={"exact_transform": exact})
 
@@ -84,18 +97,48 @@ def robust(data: Expression, models: Models, k: int, density_grid: str) -> Surro
     """One reweighting step, from a start that already leans towards the design as far as the hidden factors do."""
     start, precision = confounded_start(data, models.full, models.tested, k)
     pprob_gam, pprob_b = _probabilities(data, models, start, density_grid)
-    weights = pprob_gam * (1 - pprob_b) * precision
-    if np.count_nonzero(weights > 1e-4 * precision) < 2 * k:  # no feature stands out, so none is preferred
-        weights = precision
-    # Known covariates are set aside, so that no surrogate variable is spent on them.
-    known = basis_of(np.ones((data.shape[0], 1)), models.null)
-    squares, vectors = _weighted_leading(data, k, weights, known)
+    weights = pprob_gam * (1 - pprob_b)
+    weights = weights * precision if _are_enough(weights, k) else precision
+    squares, vectors = _weighted_leading(data, k, weights, models.known)
+    return Surrogates(*_free_of_covariates(data, models, weights, squares, vectors), pprob_gam, pprob_b)
+
+
+def protective(data: Expression, models: Models, k: int, density_grid: str, gains: Array) -> Surrogates:
+    """`reweighted`, but it spends no factor on a known covariate, and stops where the weights would vanish."""
+    _, vectors = _weighted_leading(data, k, gains, models.full)
+    last_step = None
+    for _ in progress(range(R_ITERATIONS), "Reweighting"):
+        pprob_gam, pprob_b = _probabilities(data, models, vectors, density_grid)
+        weights, before = pprob_gam * (1 - pprob_b), vectors
+        if not _are_enough(weights, k):
+            break
+        squares, vectors = _weighted_leading(data, k, weights * gains, models.known)
+        last_step = weights * gains, squares, vectors
+        if np.linalg.norm(without(before, vectors), 2) <= _SETTLED:
+            break
+    if last_step is None:  # nearly every feature follows the design, so the residual's factors are all there is
+        return Surrogates(vectors, data.nearest_projection(vectors, gains), pprob_gam, pprob_b)
+    return Surrogates(*_free_of_covariates(data, models, *last_step), pprob_gam, pprob_b)
+
+
+def _are_enough(weights: Array, k: int) -> bool:
+    """With fewer, the factors would be little more than single features."""
+    return int(np.count_nonzero(weights > 1e-4)) >= 2 * k
+
+
+def _free_of_covariates(
+    data: Expression, models: Models, weights: Array, squares: Array, vectors: Array
+) -> tuple[Array, Array]:
+    """Factors that span the same space beside the null design, and that a new sample needs no covariates to get."""
     projection = _frozen(data, weights, squares, vectors)
-    if known.shape[1] > 1:
-        # Beside the null design these span the same space, and a new sample needs no covariates to get them.
-        vectors, triangle = np.linalg.qr(data.centred.dot(projection))
-        projection = projection @ np.linalg.inv(triangle)
-    return Surrogates(vectors, projection, pprob_gam, pprob_b)
+    if models.known.shape[1] == 1:
+        return vectors, projection
+    return orthonormalised(data.centred.dot(projection), projection)
+
+
+def orthonormalised(sv: Array, projection: Array) -> tuple[Array, Array]:
+    vectors, triangle = np.linalg.qr(sv)
+    return vectors, projection @ np.linalg.inv(triangle)
 
 
 def supervised(data: Expression, k: int, controls: Array) -> Surrogates:

@@ -20,11 +20,36 @@ def basis_of(*columns: Array) -> Array:
 
 
 def design_basis(design: Array) -> Array:
-    """An orthonormal basis of a design. Beside an intercept, a column's offset costs no accuracy."""
+    """An orthonormal basis of a design."""
+    return basis_of(_without_offsets(design))
+
+
+def _without_offsets(design: Array) -> Array:
+    """The same span. Beside an intercept, a column's offset then costs no accuracy."""
     constant = np.ptp(design, axis=0) <= 1e-14 * np.abs(design[0])
-    if not (constant & (design[0] != 0)).any():
-        return basis_of(design)
-    return basis_of(np.where(constant, 1.0, design - design.mean(axis=0)))
+    is_intercept = constant & (design[0] != 0)
+    if not is_intercept.any():
+        return design
+    return np.where(is_intercept, 1.0, design - design.mean(axis=0))
+
+
+def independent_columns(design: Array) -> Array:
+    """Which columns the earlier ones do not span."""
+    # Offsets may go only once the intercept is among the earlier columns.
+    columns = _without_offsets(design) if np.ptp(design[:, :1]) == 0 else design
+    basis, kept = np.zeros(design.shape, order="F"), np.zeros(design.shape[1], dtype=bool)
+    for at, column in enumerate(columns.T):
+        earlier = basis[:, :at]
+        left = without(earlier, without(earlier, column))  # twice, as once leaves rounding errors in their span
+        if (length := np.linalg.norm(left)) > 1e-9 * np.linalg.norm(column):
+            basis[:, at], kept[at] = left / length, True
+    return kept
+
+
+def coefficient_map(design: Array) -> Array:
+    """Samples x columns: a feature's values times this are its least-squares coefficients, whatever the units."""
+    norms = np.linalg.norm(design, axis=0)
+    return np.linalg.pinv(design / norms, rcond=1e-14).T / norms
 
 
 def has_intercept(basis: Array) -> bool:
@@ -44,7 +69,9 @@ class Projection:
         """Features x directions: the product of the uncentred data with directions that lie in the space."""
         totals = directions.sum(axis=0)
         product = self.centred @ (self.basis.T @ directions)
-        if np.abs(totals).max(initial=0) > 1e-7 * np.abs(directions).max(initial=0):
+        # A total that is only rounding error would bring in the data's offset.
+        totals = totals * (np.abs(totals) > 1e-7 * np.abs(directions).max(axis=0, initial=0))
+        if totals.any():
             product += self.mean[:, None] * totals
         return product
 
@@ -61,8 +88,7 @@ class Projection:
 
     def coefficients(self, design: Array) -> Array:
         """Least-squares coefficients, features x columns."""
-        norms = np.linalg.norm(design, axis=0)
-        return self.along(np.linalg.pinv(design / norms, rcond=1e-14).T) / norms
+        return self.along(coefficient_map(design))
 
     def select(self, kept: Array) -> Projection:
         return Projection(self.basis, self.centred[kept], self.mean[kept], self.outside[kept])
@@ -73,6 +99,7 @@ class Expression:
     view: View  # logged and filled, not centred
     mean: Array
     sum_squares: Array
+    has_gaps: Array
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -93,7 +120,7 @@ class Expression:
     def select(self, kept: Array) -> Expression:
         if kept.dtype == bool and kept.all():
             return self
-        return Expression(self.view.along(1, kept), self.mean[kept], self.sum_squares[kept])
+        return Expression(self.view.along(1, kept), self.mean[kept], self.sum_squares[kept], self.has_gaps[kept])
 
     def project(self, *columns: Array) -> Projection:
         basis = basis_of(np.ones((self.shape[0], 1)), *columns)
@@ -130,11 +157,19 @@ class Expression:
             return left_from_right(replace(self.residual(model), gain=weights), squares, vectors)
         return squares, vectors
 
-    def nearest_projection(self, targets: Array) -> Array:
-        """The shortest feature weights whose product with the centred data comes nearest to `targets`."""
+    def nearest_projection(self, targets: Array, gains: Array | None = None) -> Array:
+        """The shortest feature weights whose product with the centred data comes nearest to `targets`.
+
+        Their length is measured on the features times `gains`.
+        """
+        gains = np.ones(self.shape[1]) if gains is None else gains
+        scaled = self.centred.scaled(gains)
         if min(self.shape) > GRAM_LIMIT:
-            weights = self.centred.tdot(targets)
-            return weights @ np.linalg.lstsq(self.centred.dot(weights), targets, rcond=None)[0]
-        if self.is_tall:
-            return np.linalg.pinv(self._feature_gram, rcond=1e-12, hermitian=True) @ self.centred.tdot(targets)
-        return self.centred.tdot(np.linalg.pinv(self.centred.gram(0), rcond=1e-12, hermitian=True) @ targets)
+            weights = scaled.tdot(targets)
+            weights = weights @ np.linalg.lstsq(scaled.dot(weights), targets, rcond=None)[0]
+        elif self.is_tall:
+            gram = self._feature_gram * gains * gains[:, None]
+            weights = np.linalg.pinv(gram, rcond=1e-12, hermitian=True) @ scaled.tdot(targets)
+        else:
+            weights = scaled.tdot(np.linalg.pinv(scaled.gram(0), rcond=1e-12, hermitian=True) @ targets)
+        return weights * gains[:, None]

@@ -20,20 +20,29 @@ class FTest:
 
     @property
     def pvalues(self) -> Array:
-        parts = thread_split(lambda part: special.fdtrc(self.df1, self.df2, self.statistic[part]), len(self.statistic))
-        return np.concatenate(parts)
+        return upper_tail(self.statistic, self.df1, self.df2)
 
 
-def f_test(projection: Projection, full: Array, null: Array) -> FTest:
-    """`full` and `null` are orthonormal bases within the projection's space."""
-    df1, df2 = full.shape[1] - null.shape[1], len(full) - full.shape[1]
-    if df1 < 1:
+def upper_tail(statistic: Array, df1: Array | int, df2: Array | int) -> Array:
+    first, second, _ = np.broadcast_arrays(df1, df2, statistic)
+    parts = thread_split(lambda part: special.fdtrc(first[part], second[part], statistic[part]), len(statistic))
+    return np.concatenate(parts)
+
+
+def require_testable(n: int, full_rank: int, null_rank: int) -> None:
+    if full_rank <= null_rank:
         raise ValueError(
             "Nothing is left to test: the null model and the surrogate variables span the whole design. "
             "Add a term of interest, or use fewer surrogate variables."
         )
-    if df2 < 1:
-        raise ValueError(f"The model has {full.shape[1]} columns for {len(full)} samples, which leaves no residual.")
+    if full_rank >= n:
+        raise ValueError(f"The model has {full_rank} columns for {n} samples, which leaves no residual.")
+
+
+def f_test(projection: Projection, full: Array, null: Array) -> FTest:
+    """`full` and `null` are orthonormal bases within the projection's space."""
+    require_testable(len(full), full.shape[1], null.shape[1])
+    df1, df2 = full.shape[1] - null.shape[1], len(full) - full.shape[1]
     explained, residual = projection.squares_between(null, full), projection.residual_squares(full)
     statistic = np.divide(explained * (df2 / df1), residual, out=np.full(len(residual), np.inf), where=residual > 0)
     return FTest(statistic, df1, df2)

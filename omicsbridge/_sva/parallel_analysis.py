@@ -1,16 +1,21 @@
-"""How many hidden factors: the residual's spectrum against that of independently shuffled features."""
+"""How many hidden factors: the residual's spectrum against that of data whose features are made independent.
+
+Shuffling each feature (Buja and Eyuboglu 1992) also makes the samples equally noisy, so a noisy sample counts as a
+factor. Flipping signs at random (Hong, Sheng and Dobriban 2020) leaves every sample its own noise level.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from scipy import linalg
 
-from .._linalg.decompose import without
+from .._linalg.decompose import reciprocal, without
 from .._linalg.memory import require_memory
+from .._linalg.scan import fourth_moments
 from .._linalg.slabs import sum_slabs
 from .._linalg.threads import thread_split, threaded_blas
 from .._linalg.types import Array
@@ -20,6 +25,8 @@ from .expression import Expression
 
 _GRAM_ENTRIES_PER_PASS = 2**24
 _REMEDY = "Give `n_sv`, or keep fewer features with `n_top_features`."
+_MOST_NOISE_STEPS = 200
+_NOISE_TOLERANCE = 1e-4  # far below the sampling error of a sample's variance over even a million features
 
 
 @dataclass
@@ -44,54 +51,86 @@ def shares(gram: Array, rank: int) -> Array:
     return values / values.sum()
 
 
-def parallel_analysis(data: Expression, model: Array, n_perms: int, seed: int) -> Spectra:
+@dataclass
+class _Scramble:
+    """How null data are made from the residual: scale each sample, then apply `kernel` to each feature."""
+
+    kernel: Callable[[Array, int, int], None]
+    sample_gains: Array
+
+
+def parallel_analysis(data: Expression, model: Array, n_perms: int, seed: int, *, flip: bool) -> Spectra:
+    from .shuffle import flip_signs, shuffle_rows
+
     (n, p), short = data.shape, min(data.shape)
     require_memory(40 * short**2 + 4 * n * p * data.is_tall, "Counting the surrogate variables", _REMEDY)
     rank = min(p, n - model.shape[1])
     gram = data.residual_gram(model)
     # Unit scale keeps float32 clear of overflow whatever the data's units.
     residual = data.residual(model).scaled(np.sqrt(n * p / np.trace(gram)))
+    if flip:
+        sample_squares = fourth_moments(residual)[0] if data.is_tall else np.maximum(np.diag(gram), 0)
+        scramble = _Scramble(flip_signs, noise_gains(sample_squares, model))
+    else:
+        scramble = _Scramble(shuffle_rows, np.ones(n))
     seeds = np.random.default_rng(seed).integers(2**62, size=n_perms).tolist()
-    grams = (_tall_grams if data.is_tall else _wide_grams)(residual, model, seeds)
+    grams = (_tall_grams if data.is_tall else _wide_grams)(residual, model, scramble, seeds)
     return Spectra(shares(gram, rank), np.array([shares(g, rank) for g in progress(grams, "Permuting", n_perms)]))
 
 
-def _wide_grams(residual: View, model: Array, seeds: list[int]) -> Iterator[Array]:
+def noise_gains(sample_squares: Array, model: Array) -> Array:
+    """What to multiply each sample's residuals by, so that they have the variance of its noise.
+
+    Regression moves noise between samples. With M = I - QQ' and noise variances d, the residuals' variances are
+    (M * M) d, squared entry by entry (Rao 1970). Multiplicative steps solve that for d >= 0. The first alone divides
+    by one minus the leverage, which leaves the noisiest samples too quiet, and they would be counted as factors.
+    """
+    leverage = np.einsum("nc,nc->n", model, model)
+    has_residual = 1 - leverage > 1e-9
+    observed = sample_squares * has_residual
+    noise = has_residual * observed.mean()
+    for _ in range(_MOST_NOISE_STEPS):
+        from_everyone = np.einsum("nc,nc->n", model @ (model.T @ (model * noise[:, None])), model)
+        expected = (1 - 2 * leverage) * noise + from_everyone
+        ratio = observed * reciprocal(expected, has_residual & (expected > 0))
+        if np.abs(noise * (ratio - 1)).max() < _NOISE_TOLERANCE * noise.max():
+            break
+        noise = noise * ratio
+    return np.sqrt(noise * reciprocal(observed))
+
+
+def _wide_grams(residual: View, model: Array, scramble: _Scramble, seeds: list[int]) -> Iterator[Array]:
     n, p = residual.shape
     per_pass = max(1, _GRAM_ENTRIES_PER_PASS // n**2)
     for start in range(0, len(seeds), per_pass):
-        work = partial(_shuffled_grams, seeds[start : start + per_pass])
+        work = partial(_scrambled_grams, scramble, seeds[start : start + per_pass])
         for gram in sum_slabs(work, [residual], 1, np.arange(p), heavy=n * p > 2**14):
             yield without(model, without(model, gram.astype(np.float64)).T)
 
 
-def _shuffled_grams(seeds: list[int], slab: View, ids: Array) -> Array:
-    from .shuffle import shuffle_rows
-
+def _scrambled_grams(scramble: _Scramble, seeds: list[int], slab: View, ids: Array) -> Array:
     n = slab.shape[0]
     grams, product = np.zeros((len(seeds), n, n), np.float32), np.empty((n, n), np.float32)
     for part, tile in slab.tiles(1, least=min(6 * n, 2048)):
-        features = np.ascontiguousarray(tile.dense().T, dtype=np.float32)
+        features = np.ascontiguousarray(tile.dense().T * scramble.sample_gains, dtype=np.float32)
         for gram, seed in zip(grams, seeds, strict=True):
-            shuffle_rows(features, int(ids[part.start]), seed)
+            scramble.kernel(features, int(ids[part.start]), seed)
             gram += np.matmul(features.T, features, out=product)
     return grams
 
 
-def _tall_grams(residual: View, model: Array, seeds: list[int]) -> Iterator[Array]:
-    """A feature is shuffled across all samples, so tall data are held whole, in float32."""
-    from .shuffle import shuffle_rows
-
+def _tall_grams(residual: View, model: Array, scramble: _Scramble, seeds: list[int]) -> Iterator[Array]:
+    """A feature is scrambled across all samples, so tall data are held whole, in float32."""
     n, p = residual.shape
     features, small_model = np.empty((p, n), np.float32), model.astype(np.float32)
     for rows, tile in residual.tiles(0, least=2**21 // p):
-        features[:, rows] = tile.dense().T
+        features[:, rows] = tile.dense().T * scramble.sample_gains[rows]
 
-    def shuffle(seed: int, part: slice) -> None:
-        shuffle_rows(features[part], part.start, seed)
+    def scramble_part(seed: int, part: slice) -> None:
+        scramble.kernel(features[part], part.start, seed)
 
     for seed in seeds:
-        thread_split(partial(shuffle, seed), p)
+        thread_split(partial(scramble_part, seed), p)
         explained = features @ small_model
         with threaded_blas(n):
             gram = features @ features.T

@@ -1,4 +1,4 @@
-"""A GIL-free shuffle. Imported on first use, as numba is slow to load."""
+"""GIL-free shuffles and sign flips. Imported on first use, as numba is slow to load."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from numba import njit
 from .._linalg.types import Array
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
+_SIGN_BIT = np.uint32(1 << 31)
 
 
 @njit(inline="always")
@@ -18,18 +19,39 @@ def _mix(state: np.uint64) -> np.uint64:
     return state ^ (state >> np.uint64(31))
 
 
+@njit(inline="always")
+def _fill_with_stream(words: Array, row_id: int, seed: int) -> None:
+    """A row's random bits depend on its id and the seed, not on the block that holds it."""
+    state = _mix(_mix(np.uint64(seed)) + np.uint64(row_id))
+    for at in range(len(words)):
+        words[at] = _mix(state + np.uint64(at + 1) * _STEP)
+
+
 @njit(nogil=True, cache=True)
 def shuffle_rows(rows: Array, first_id: int, seed: int) -> None:
-    """Shuffle each row in place. A row's stream depends on its id and the seed, not on the block that holds it."""
+    """Shuffle each row in place."""
     n = rows.shape[1]
     words = np.empty((n + 1) // 2, np.uint64)
     draws = words.view(np.uint32)
     for index in range(rows.shape[0]):
-        row, state = rows[index], _mix(_mix(np.uint64(seed)) + np.uint64(first_id + index))
-        for at in range(len(words)):
-            words[at] = _mix(state + np.uint64(at + 1) * _STEP)
+        row = rows[index]
+        _fill_with_stream(words, first_id + index, seed)
         for at in range(n):
             draws[at] = (np.uint64(draws[at]) * np.uint64(at + 1)) >> np.uint64(32)
         for at in range(np.uint64(1), np.uint64(n)):
             other = draws[at]
             row[at], row[other] = row[other], row[at]
+
+
+@njit(nogil=True, cache=True)
+def flip_signs(rows: Array, first_id: int, seed: int) -> None:
+    """Negate each entry of a contiguous float32 matrix with probability one half, in place."""
+    n = rows.shape[1]
+    words = np.empty((n + 63) // 64, np.uint64)
+    draws, bits = words.view(np.uint32), rows.view(np.uint32)
+    for index in range(rows.shape[0]):
+        _fill_with_stream(words, first_id + index, seed)
+        for start in range(0, n, 32):
+            draw, entries = draws[start // 32], bits[index, start : start + 32]
+            for at in range(len(entries)):
+                entries[at] ^= np.uint32(draw << np.uint32(at)) & _SIGN_BIT

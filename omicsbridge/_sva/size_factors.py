@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from .._linalg.slabs import map_slabs, map_tiles, sum_slabs
 from .._linalg.types import Array
@@ -63,21 +62,6 @@ def _log_sums(axis: int, slab: View) -> Array:
         logs = np.log(np.where(positive, values, 1))
         sums[:, part if axis else slice(None)] += positive.sum(axis=0), logs.sum(axis=0)
     return sums
-
-
-def first_negative(counts: View) -> tuple[int, int] | None:
-    axis = counts.best_axis
-
-    def on_slab(slab: View, positions: Array) -> tuple[int, int] | None:
-        for part, tile in slab.tiles(axis, stay_sparse=True):
-            values = tile.values()
-            if ((values.data if sparse.issparse(values) else values) < 0).any():
-                place = [int(at[0]) for at in (values < 0).nonzero()]
-                place[axis] = int(positions[part][place[axis]])
-                return place[0], place[1]
-        return None
-
-    return next(filter(None, map_slabs(on_slab, [counts], axis, np.arange(counts.shape[axis]))), None)
 
 
 def well_measured(typical: Array, size_factors: Array, usable: Array) -> Array:

@@ -10,11 +10,14 @@ import pandas as pd
 from scipy import special
 
 from .._containers.assay import as_frame, is_anndata, match_names
+from .._containers.storage import stored_keys
+from .._containers.sva_slots import batch_column
+from .._results.adjusting import require_same_annotations, result_rows
 from .._results.stored import sva_result
 from .._results.sva import SVAResult
 
 
-def design(data: Any, sv: SVAResult | str | None = None) -> pd.DataFrame:
+def design(data: Any, sv: SVAResult | str | None = None, *, strict: bool = False) -> pd.DataFrame:
     """The design with the surrogate variables beside it, as a numeric table for PyDESeq2, limma or statsmodels.
 
     Column names are valid in Python and R formulas. The surrogate variables have unit variance here, since PyDESeq2
@@ -24,6 +27,8 @@ def design(data: Any, sv: SVAResult | str | None = None) -> pd.DataFrame:
     ----------
     data, sv
         An `SVAResult`; or an AnnData, with the key of a stored result if it has several.
+    strict
+        Whether to give `sv_strict`, which takes every factor that tracks the design to be technical.
 
     Returns
     -------
@@ -36,7 +41,12 @@ def design(data: Any, sv: SVAResult | str | None = None) -> pd.DataFrame:
     ['Intercept', 'group_treated', 'SV1', 'SV2']
     """
     result = sva_result(data, sv)
-    model = result._design.independent()
+    require_same_annotations(data, result, or_renamed=True)
+    factors = result.sv_strict if strict else result.sv
+    if factors is None:
+        raise ValueError('Only `method` "auto" gives `sv_strict`.')
+    rows = result_rows(data.obs_names, result) if is_anndata(data) else np.arange(len(factors))
+    model, factors = result._design.rows(rows).independent(), factors.iloc[rows]
     taken, names = set(result.sv.columns), []
     for column in model.columns:
         name = re.sub(r"\W+", "_", column.replace("[T.", "_")).strip("_")
@@ -45,8 +55,8 @@ def design(data: Any, sv: SVAResult | str | None = None) -> pd.DataFrame:
             name += "_"
         taken.add(name)
         names.append(name)
-    values = np.hstack([model.matrix, result.sv.to_numpy() * np.sqrt(result.params["n_samples"] - 1)])
-    return pd.DataFrame(values, index=result.sv.index, columns=[*names, *result.sv.columns])
+    values = np.hstack([model.matrix, factors.to_numpy() * np.sqrt(result.params["n_samples"] - 1)])
+    return pd.DataFrame(values, index=factors.index, columns=[*names, *result.sv.columns])
 
 
 def sv_associations(data: Any, sv: SVAResult | str | None = None) -> pd.DataFrame:
@@ -69,7 +79,7 @@ def sv_associations(data: Any, sv: SVAResult | str | None = None) -> pd.DataFram
     Examples
     --------
     >>> adata = ob.datasets.bladder()
-    >>> _ = ob.tl.sva(adata, "~ cancer", method="irw")
+    >>> _ = ob.tl.sva(adata, "~ cancer")
     >>> bool(ob.get.sv_associations(adata).query("column == 'batch'")["pvalue"].min() < 0.01)
     True
     """
@@ -79,6 +89,9 @@ def sv_associations(data: Any, sv: SVAResult | str | None = None) -> pd.DataFram
     at = match_names(obs.index, result.sv.index)
     if (at < 0).all():
         raise ValueError("The table and the surrogate variables have no sample name in common.")
+    obs = obs.drop(columns=[batch_column(key) for key in stored_keys(data, "sva")], errors="ignore")
+    if not obs.index.equals(result.sv.index) and not (obs.index.is_unique and result.sv.index.is_unique):
+        raise ValueError("Sample names repeat, and are not listed as in the SVA result, so they cannot be matched.")
     obs, values = obs[at >= 0], result.sv.to_numpy()[at[at >= 0]]
     rows: list[tuple[Any, ...]] = []
     for name, column in obs.items():

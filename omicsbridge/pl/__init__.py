@@ -2,7 +2,7 @@
 
 from ._cca import correlations, stability, tuning, variates
 from ._features import correlation_circle, cross_correlation, loadings, weights
-from ._sva import num_sv, sv_associations, sv_pvalues
+from ._sva import num_sv, sv_associations, sv_batches, sv_pvalues
 from ._validation import validation
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "num_sv",
     "stability",
     "sv_associations",
+    "sv_batches",
     "sv_pvalues",
     "tuning",
     "validation",

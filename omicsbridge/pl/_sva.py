@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .. import get, tl
+from .._containers.assay import as_frame, is_anndata
 from .._containers.design import Design
 from .._containers.storage import stored_keys
+from .._linalg.types import Array
+from .._messages import not_found
+from .._results.adjusting import require_same_annotations, result_rows
+from .._results.num_sv import NumSVResult
 from .._results.stored import rebuild, sva_result
-from .._results.sva import NumSVResult, SVAResult
+from .._results.sva import SVAResult
+from .._sva.expression import basis_of, design_basis
 from ..tl._arguments import documented
-from ._drawing import BLUE, GREY, ORANGE, axes, heatmap
+from ._drawing import BLUE, GREY, ORANGE, axes, heatmap, scatter, text
 
 
 @documented
 def num_sv(data: Any, key: str | None = None, *, n: int | None = None, color: Any = BLUE, ax: Any = None) -> Any:
-    """The residual's spectrum against that of permuted features. Filled points are the components kept.
+    """The residual's spectrum against that with no factor. Filled points are the components kept.
 
     Parameters
     ----------
@@ -42,7 +50,7 @@ def num_sv(data: Any, key: str | None = None, *, n: int | None = None, color: An
     if len(count.null):
         low, middle, high = np.quantile(count.null[:, : len(at)], [0.025, 0.5, 0.975], axis=0)
         ax.fill_between(at, low, high, color=ORANGE, alpha=0.25, linewidth=0)
-        ax.plot(at, middle, color=ORANGE, label="permuted, with 95% range")
+        ax.plot(at, middle, color=ORANGE, label="no factor, with 95% range")
     ax.plot(at, observed, "o-", color=color, markerfacecolor="white", label="observed")
     ax.plot(at[: count.n_sv], observed[: count.n_sv], "o", color=color, label=f"{count.n_sv} kept")
     ax.xaxis.get_major_locator().set_params(integer=True)
@@ -71,7 +79,7 @@ def sv_associations(
     Examples
     --------
     >>> adata = ob.datasets.bladder()
-    >>> ax = ob.pl.sv_associations(adata, ob.tl.sva(adata, "~ cancer", method="irw"))
+    >>> ax = ob.pl.sv_associations(adata, ob.tl.sva(adata, "~ cancer"))
     """
     table = get.sv_associations(data, sv)
     if table.empty:
@@ -101,15 +109,87 @@ def sv_pvalues(data: Any, sv: SVAResult | str | None = None, *, color: Any = BLU
     >>> ax = ob.pl.sv_pvalues(adata, ob.tl.sva(adata, "~ group"))
     """
     result, ax = sva_result(data, sv), axes(ax)
-    design, null = result._design, result._design.select(result._in_null)
-    null = null if null.matrix.shape[1] else Design.intercept(len(design.matrix))
+    require_same_annotations(data, result)
+    rows = result_rows(data.obs_names, result) if is_anndata(data) else np.arange(len(result.sv))
+    design, null = result._design.rows(rows).independent(), result._null.rows(rows).independent()
     for label, shown, style in (
         ("without SVs", result._without_surrogates(), {"color": GREY}),
         ("with SVs", result, {"color": color, "histtype": "step", "linewidth": 1.8}),
     ):
-        table = tl.f_test(data, design, null, sv=shown, inplace=False).dropna()
+        table = tl.f_test(data, design, null, sv=shown, inplace=False).dropna(subset="pvalue")
         found = f"{label}: {(table['qvalue'] <= 0.05).sum():,} at FDR 5%"
+        if "qvalue_strict" in table:
+            ax.set_title(f"{(table['qvalue_strict'] <= 0.05).sum():,} hold by qvalue_strict", fontsize="medium")
         ax.hist(table["pvalue"], bins=np.linspace(0, 1, 41), label=found, **style)
     ax.set(xlabel="p-value", ylabel="Features", xlim=(0, 1))
     ax.legend(frameon=False)
     return ax
+
+
+def sv_batches(data: Any, sv: SVAResult | str | None = None, *, color: str | None = None, ax: Any = None) -> Any:
+    """The hidden batches, or failing those the clusters, along the direction that parts them best, against the design.
+
+    Batches hold samples of every group. A cluster that one group has to itself is more likely a subtype.
+
+    Parameters
+    ----------
+    data, sv
+        An `SVAResult`; or an AnnData, with a result or the key of a stored one if it has several.
+    color
+        An `obs` column to colour by, such as a suspected batch. By default, the batches found.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Examples
+    --------
+    >>> adata = ob.datasets.bladder()
+    >>> ax = ob.pl.sv_batches(adata, ob.tl.sva(adata, "~ cancer"), color="batch")
+    """
+    result = sva_result(data, sv)
+    require_same_annotations(data, result, or_renamed=True)
+    if result.sv_strict is None or not result.n_sv:
+        raise ValueError('There is nothing to draw: batches are sought among the factors of `method` "auto".')
+    rows = result_rows(data.obs_names, result) if is_anndata(data) else np.arange(len(result.sv))
+    fitted = ~np.isnan(result._design.matrix[rows, 0])
+    rows, clusters = rows[fitted], result.clusters
+    factors = result.sv_strict.to_numpy()[rows]
+    score, label, colour = factors[:, 0], "First factor", BLUE
+    if clusters is not None:
+        colour = clusters.iloc[rows]
+        members = pd.get_dummies(colour).to_numpy(dtype=float)
+        score, label = _most_distinct(factors, members), "Factor that parts them best"
+    if color is not None:
+        columns = as_frame(data.obs) if is_anndata(data) else pd.DataFrame()
+        if color not in columns:
+            raise not_found(color, "`obs` column", columns)
+        colour = columns[color][fitted]
+
+    ax = axes(ax, 6.0)
+    height = _design_axis(ax, result._design.rows(rows), result._null.rows(rows))
+    scatter(ax, score, height, colour)
+    title = "No clusters" if clusters is None else "Clusters, not taken for batches"
+    ax.set(xlabel=label, title="Hidden batches" if result.batches is not None else title)
+    return ax
+
+
+def _most_distinct(factors: Array, members: Array) -> Array:
+    """The mixture of factors that the clusters explain most of, with unit variance."""
+    basis = basis_of(factors - factors.mean(axis=0))
+    direction = np.linalg.svd(basis_of(members).T @ basis)[2][0]
+    return basis @ direction * np.sqrt(len(basis))
+
+
+def _design_axis(ax: Any, design: Design, null: Design) -> Array:
+    """Each sample's height: its level of the first tested term, with jitter, or its value of a continuous one."""
+    tested = design.select(design.outside(design_basis(null.matrix)))
+    if not tested.columns:
+        raise ValueError("These samples do not differ in any term of interest.")
+    term = tested.select(np.array(tested.terms) == tested.terms[0])
+    ax.set_ylabel(text(term.terms[0]))
+    if not np.isin(term.matrix, (0, 1)).all():
+        return term.matrix[:, 0]
+    levels = np.where(term.matrix.any(axis=1), term.matrix.argmax(axis=1) + 1, 0)
+    names = [re.sub(r".*\[(?:T\.)?(.*)\]$", r"\1", column) for column in term.columns]
+    labels = ["0", "1"] if term.columns == term.terms else ["(reference)", *map(text, names)]
+    ax.set_yticks(range(len(labels)), labels)
+    return levels + np.random.default_rng(0).uniform(-0.25, 0.25, len(levels))

@@ -11,14 +11,15 @@ from .._containers.annotations import sample_table
 from .._containers.assay import is_anndata
 from .._containers.design import Design, code_columns, require_independent
 from .._containers.storage import commit
-from .._containers.sva_slots import CORRECTED_LAYER, layer_notes
+from .._containers.sva_slots import CORRECTED_LAYER, claim_writes, layer_notes
 from .._linalg.slabs import map_tiles
 from .._linalg.threads import serial_blas
 from .._linalg.view import View
-from .._results.adjusting import read_on_fit_scale
+from .._results.adjusting import OnFitScale, read_on_fit_scale, require_same_annotations
 from .._results.stored import sva_result
 from .._results.sva import SVAResult
-from .._sva.expression import design_basis
+from .._sva.expression import design_basis, has_intercept, independent_columns
+from .._sva.observed import effects_to_remove
 
 
 @serial_blas()
@@ -27,15 +28,18 @@ def remove_sv(
     sv: SVAResult | str | None = None,
     *,
     covariates: Any = None,
+    keep_covariates: bool = False,
     layer: str | None = None,
+    check_scale: bool = True,
     key_added: str | None = None,
     inplace: bool = True,
 ) -> Any:
-    """Remove the surrogate variables' effects and keep the design's, for plots and clustering.
+    """Remove the effects of the surrogate variables and of the null design's covariates, for plots and clustering.
 
-    Do not test on the corrected values: that ignores the degrees of freedom spent, and overstates significance. Test
-    with the surrogate variables in the model, through `tl.f_test` or `get.design`. This equals limma's
-    `removeBatchEffect`. For ComBat, see `scanpy.pp.combat` or inmoose.
+    The rest of the design is protected, so corrected values can cluster by its labels even if those mean nothing.
+    Do not test on them either: that ignores the degrees of freedom spent, and overstates significance. Test with the
+    surrogate variables in the model, through `tl.f_test` or `get.design`. This equals limma's `removeBatchEffect`.
+    For ComBat, see `scanpy.pp.combat` or inmoose.
 
     Parameters
     ----------
@@ -44,9 +48,14 @@ def remove_sv(
     sv
         An `SVAResult` or the key of a stored one. By default, the only stored one.
     covariates
-        Known nuisances to remove as well, such as batch: `obs` columns, a table or an array.
+        Further nuisances to remove, such as batch: `obs` columns, a table or an array.
+    keep_covariates
+        Whether to leave in the covariates of the SVA's `null_design`, except those that `covariates` lists.
     layer
-        By default, the SVA result's, on its log scale after `svaseq`. Any other layer, or `"X"`, is taken as it is.
+        By default, the SVA result's, on its log scale after `svaseq`. One that is named, or `"X"`, is taken as it
+        is, unless it holds the counts.
+    check_scale
+        Whether to refuse values that have changed since the SVA, or that look like counts where it was on logs.
     key_added
         The layer to write, in place of `"sva_corrected"`.
     inplace
@@ -69,24 +78,12 @@ def remove_sv(
     notes = layer_notes(adata, key) if inplace and is_anndata(adata) else []
     if inplace and key in (layer, result.params["layer"]):
         raise ValueError(f"Writing to {key!r} would overwrite the values being corrected. Choose another `key_added`.")
-    read = read_on_fit_scale(adata, result, layer, None, "mean")
-    study, rows, names = read.screened.study, read.screened.rows, list(result.sv.columns)
-    design = Design(result._design.matrix[read.result_rows], result._design.columns, result._design.terms)
-    unwanted = Design(result.sv.to_numpy()[read.result_rows], names, names)
-    if covariates is not None:
-        known = code_columns(
-            sample_table(study, "covariates", covariates).iloc[rows], study.samples[rows], sum_to_zero=True
-        )
-        # A covariate that the design also lists moves from what is kept to what is removed.
-        repeated = ~design.outside(design_basis(Design.intercept(len(rows)).beside(known).matrix))
-        listed = np.array([any(name in term for name in known.terms) for term in design.terms])
-        design = design.select(~(repeated & (listed | result._in_null)) | (np.ptp(design.matrix, axis=0) == 0))
-        unwanted = known.beside(unwanted)
-    model = design.independent().beside(unwanted)
+    require_same_annotations(adata, result)
+    read = read_on_fit_scale(adata, result, layer, None, "mean", check_scale)
+    kept, unwanted = _kept_and_unwanted(read, result, covariates, keep_covariates)
+    model = kept.beside(unwanted)
     require_independent("covariates", model)
-    slopes = read.data.project(design_basis(model.matrix)).coefficients(model.matrix)[
-        :, model.matrix.shape[1] - unwanted.matrix.shape[1] :
-    ]
+    slopes = effects_to_remove(read.data, model.matrix)[:, len(kept.columns) :]
     assay = read.screened.assay
     factors = None if read.size_factors is None else np.nan_to_num(read.screened.spread(read.size_factors), nan=1.0)
     basis = np.nan_to_num(read.screened.spread(unwanted.matrix))
@@ -96,12 +93,54 @@ def remove_sv(
     dtype = np.float32 if view.source.dtype == np.float32 else np.float64
     corrected = map_tiles(partial(_formed, dtype), view, view.best_axis, view.shape[1 - view.best_axis], dtype)
     if inplace and is_anndata(adata):
-        return commit([(adata, "layers", key, corrected), *notes])
+        claims = claim_writes(adata, f"layers/{key}", result._fingerprint.fit_id)
+        return commit([(adata, "layers", key, corrected), *notes, *claims])
     return (
         pd.DataFrame(corrected, index=assay.samples, columns=assay.features)
         if isinstance(adata, pd.DataFrame)
         else corrected
     )
+
+
+def _kept_and_unwanted(
+    read: OnFitScale, result: SVAResult, covariates: Any, keep_covariates: bool
+) -> tuple[Design, Design]:
+    study, rows, names = read.screened.study, read.screened.rows, list(result.sv.columns)
+    design, null = result._design.rows(read.result_rows), result._null.rows(read.result_rows)
+    intercept = Design.intercept(len(rows))
+    table = sample_table(study, "covariates", [] if covariates is None else covariates)
+    listed = code_columns(table.iloc[rows], study.samples[rows], sum_to_zero=True)
+    from_null = _beyond(intercept.beside(listed), _about_their_middle(null))
+    if keep_covariates:
+        from_null = from_null.select(np.zeros(len(from_null.columns)))
+    known = listed.beside(from_null)
+
+    # A covariate that the design also lists moves from what is kept to what is removed.
+    named = np.array([any(name in term for name in listed.terms) for term in design.terms])
+    in_null = ~design.outside(design_basis(null.matrix))
+    moved = (named | in_null) & ~design.outside(design_basis(intercept.beside(known).matrix))
+    kept = design.select(~moved)
+    if has_intercept(design_basis(design.matrix)):
+        kept = intercept.beside(kept)
+    surrogates = Design(result.sv.to_numpy()[read.result_rows], names, names)
+    # The design may code the null's covariates in other columns.
+    return _beyond(from_null, kept), known.beside(surrogates)
+
+
+def _beyond(earlier: Design, later: Design) -> Design:
+    return later.select(independent_columns(earlier.beside(later).matrix)[len(earlier.columns) :])
+
+
+def _about_their_middle(null: Design) -> Design:
+    """Removing these leaves each feature at the mean over a factor's levels, as in limma, or at a number's mean."""
+    matrix, terms = null.matrix - null.matrix.mean(axis=0), np.array(null.terms, dtype=object)
+    for term in set(null.terms):
+        columns = null.matrix[:, terms == term]
+        in_a_level = columns.sum(axis=1)
+        if np.isin(columns, (0, 1)).all() and in_a_level.max() == 1:
+            n_levels = np.count_nonzero(columns.any(axis=0)) + (in_a_level.min() == 0)
+            matrix[:, terms == term] = columns - 1 / n_levels
+    return Design(matrix, null.columns, null.terms)
 
 
 def _formed(dtype: Any, tile: View) -> Any:

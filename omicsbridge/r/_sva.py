@@ -12,7 +12,8 @@ import numpy as np
 from .._linalg.memory import require_memory
 from .._linalg.types import Array
 from .._messages import OmicsbridgeWarning, check_choice
-from .._results.sva import NumSVResult, SVAResult
+from .._results.num_sv import NumSVResult
+from .._results.sva import SVAResult
 from .._sva.parallel_analysis import Spectra
 from ..tl._arguments import bound, seed_of
 from ..tl._num_sv import LEAST_RESIDUAL_DF, num_sv, r_level
@@ -81,7 +82,7 @@ def validate_num_sv(data: Any, design: Any, *, fit: NumSVResult | None = None, *
     Parameters
     ----------
     data, design, **options
-        As for `tl.num_sv`.
+        As for `tl.num_sv`, except that `method` is one that R has: `"be"` (the default here) or `"leek"`.
     fit
         A result to check, made with the same arguments, in place of a new one.
 
@@ -95,7 +96,9 @@ def validate_num_sv(data: Any, design: Any, *, fit: NumSVResult | None = None, *
     True
     """
     require_package("sva")
-    given = bound(num_sv, data, design, **{"alpha": r_level(_R_PERMUTATIONS), **options, "inplace": False})
+    defaults = {"method": "be", "alpha": r_level(_R_PERMUTATIONS)}
+    given = bound(num_sv, data, design, **{**defaults, **options, "inplace": False})
+    check_choice("method", given["method"], ("be", "leek"))
     started = time.perf_counter()
     fit = num_sv(**given) if fit is None else fit
     seconds = time.perf_counter() - started
@@ -146,7 +149,7 @@ def validate_sva(
 ) -> Validation:
     """Run `tl.sva` and R's `sva::sva` on the same data, and compare. Nothing is stored.
 
-    Both engines get our count of surrogate variables, and ours uses the running R's density grid.
+    Both engines get our `"be"` count of surrogate variables, and ours uses the running R's density grid.
 
     Parameters
     ----------
@@ -171,6 +174,7 @@ def validate_sva(
     defaults: dict[str, Any] = {
         "method": "irw" if options.get("controls") is None else "supervised",
         "density_grid": density_grid(),
+        "n_sv": "be",
     }
     tool: Any = svaseq if counts else sva
     defaults |= {"normalize": False} if counts else {}

@@ -96,7 +96,9 @@ _SHARED = {
         The table that designs refer to, where `data` is a plain matrix.
     missing
         `"auto"` fills up to 5% with feature means and refuses more; `"mean"` always fills; `"drop"` sets aside the
-        features that have a gap.
+        features that have a gap. Filled values serve only to estimate the factors.
+    check_scale
+        Whether to refuse values that look like counts where logs are expected, or the reverse. `"warn"` only warns.
     key_added
         Replaces the keys under which the result is stored.
     inplace

@@ -8,17 +8,25 @@ import numpy as np
 import pandas as pd
 
 from .._containers.assay import is_anndata
+from .._containers.design import Design
 from .._containers.features import Features
+from .._containers.fingerprint import OutdatedResultError
+from .._containers.scale import ScaleCheck
 from .._containers.storage import commit, stored_keys
-from .._containers.sva_slots import CORRECTED_LAYER, table_writes
+from .._containers.sva_slots import TEST_TABLE, corrected_layers, orphaned_surrogates, table_writes
 from .._linalg.threads import serial_blas
-from .._messages import warn
-from .._results.adjusting import read_on_fit_scale
+from .._linalg.types import Array
+from .._messages import some, warn
+from .._results.adjusting import OnFitScale, read_on_fit_scale
 from .._results.stored import sva_result
+from .._results.sva import SVAResult
 from .._sva import ftest
-from .._sva.expression import EXACT_FIT, basis_of, design_basis
+from .._sva.expression import basis_of, design_basis, independent_columns
+from .._sva.observed import fit_features
 from ._arguments import documented
 from ._prepare_sva import designs
+
+_STATISTICS = ("F", "pvalue", "qvalue", "qvalue_strict")
 
 
 @documented
@@ -33,83 +41,131 @@ def f_test(
     mask_var: Any = None,
     obs: pd.DataFrame | None = None,
     missing: str | None = None,
+    check_scale: ScaleCheck = True,
     key_added: str | None = None,
     inplace: bool = True,
 ) -> pd.DataFrame:
     """Test each feature for the design's terms beyond the null design's, with the surrogate variables in both.
 
-    After `svaseq` the test is on that result's layer, size factors and natural logarithm, even with `sv=None`.
+    After `svaseq` the test is on that result's layer, size factors and natural logarithm, even with `sv=None`. A
+    result is refused if the values have changed since, or if it was not estimated with the tested terms protected.
 
     Parameters
     ----------
     {{sva_data}}
     null_design
-        The part of `design` that is not tested. By default, the intercept.
+        The part of `design` that is not tested. By default the SVA result's, if `design` is that result's too, and
+        otherwise the intercept.
     sv
         An `SVAResult`, the key of a stored one, or `None` for no surrogate variables. By default, the stored one if
         there is one.
     layer
-        By default, the SVA result's. Any other layer, or `"X"`, is tested as it is, unless it holds the counts.
-    mask_var, obs, missing
+        By default, the SVA result's. One that is named, or `"X"`, is tested as it is, unless it holds the counts.
+    mask_var, obs, check_scale
         As for `sva`.
+    missing
+        Each feature is tested on the samples that it has. `"drop"` leaves out the features that have a gap, which is
+        the default if the SVA did so.
     key_added, inplace
         The table also goes in an AnnData's `varm[key_added or "f_test"]`, unless `inplace` is false.
 
     Returns
     -------
-    A row for each feature: the effect of each tested column, `F`, `pvalue` and `qvalue` (Benjamini-Hochberg).
-    Masked, constant and exactly fitted features are not tested, and get NaN.
+    A row for each feature: the effect of each tested column, `F`, `pvalue` and `qvalue` (Benjamini-Hochberg). After
+    the default SVA, `qvalue_strict` says which findings hold even if every factor that tracks the design is technical.
+    Masked, constant and exactly fitted features get NaN, as does whatever a feature's samples cannot determine.
 
     Examples
     --------
     >>> adata = ob.datasets.simulate_batches()
     >>> _ = ob.tl.sva(adata, "~ group")
     >>> list(ob.tl.f_test(adata, "~ group").columns)
-    ['group[T.treated]', 'F', 'pvalue', 'qvalue']
+    ['group[T.treated]', 'F', 'pvalue', 'qvalue', 'qvalue_strict']
     """
-    given, stored = locals(), stored_keys(data, "sva")
-    automatic = isinstance(sv, str) and sv == "auto" and sv not in stored
-    if automatic and not stored and is_anndata(data) and "X_sva" in data.obsm:
-        raise ValueError(
-            "These data have `X_sva` but have lost the result in `uns`. "
-            "Pass it as `sv`, run SVA again, or set `sv` to None."
-        )
-    if sv is None:  # the scale is still needed, and any stored result on counts gives it
-        result = next((r for key in stored if (r := sva_result(data, key)).params["pseudocount"] is not None), None)
-        result = result or (sva_result(data, stored[0]) if len(stored) == 1 else None)
-    else:
-        result = (sva_result(data) if stored else None) if automatic else sva_result(data, sv)
-    if layer == CORRECTED_LAYER:
+    result = _result_for_scale(data) if sv is None else _result_to_adjust_for(data, sv)
+    if is_anndata(data) and layer in corrected_layers(data):
         warn(
             f"Tests on {layer!r} are too optimistic. "
             "Test the uncorrected values, with the surrogate variables in the model."
         )
-    read = read_on_fit_scale(data, result, layer, mask_var, missing)
-    full, null = designs(read.screened, given)
-    factors = (
-        np.zeros((len(full.matrix), 0)) if sv is None or result is None else result.sv.to_numpy()[read.result_rows]
-    )
-    bases = [basis_of(design_basis(model.matrix), factors) for model in (full, null)]
-    if bases[0].shape[1] < full.matrix.shape[1] + factors.shape[1]:
-        raise ValueError(
-            "The surrogate variables are aliased with `design`. If it already lists them, set `sv` to None."
-        )
-    projection = read.data.project(bases[0])
-    test = ftest.f_test(projection, *bases)
-    tested = read.usable & (projection.residual_squares(bases[0]) > EXACT_FIT * read.data.sum_squares)
-    shown = np.flatnonzero(full.outside(design_basis(null.matrix)))
-    effects = projection.coefficients(np.hstack([full.matrix, factors]))[:, shown]
-    pvalues = np.where(tested, test.pvalues, np.nan)
-    values = np.column_stack([effects, np.where(tested, test.statistic, np.nan), pvalues, ftest.qvalues(pvalues)])
-    features = Features.of(read.screened.assay)
-    columns = [
-        *(f"{name}_effect" if name in _STATISTICS else name for name in np.array(full.columns)[shown].tolist()),
-        *_STATISTICS,
-    ]
-    table = pd.DataFrame(features.spread(values, np.nan), index=features.names, columns=columns)
+    missing = missing or ("mean" if result is None else result.params["missing"])
+    missing = "mean" if missing == "auto" else missing  # the filled values are never tested, so they need no warning
+    read = read_on_fit_scale(data, result, layer, mask_var, missing, check_scale, may_differ=sv is None)
+    full, null = designs(read.screened, {"design": design, "null_design": null_design, "obs": obs})
+    if result is not None and null_design is None and full.spans_same_as(result._design.rows(read.result_rows)):
+        null = result._null.rows(read.result_rows)
+
+    adjusted = None if sv is None else result
+    factors = np.zeros((len(full.matrix), 0))
+    if adjusted is not None:
+        _require_suits_test(adjusted, read.result_rows, full, null)
+        factors = adjusted.sv.to_numpy()[read.result_rows]
+    table = _table(read, full, null, factors)
+    if adjusted is not None and adjusted.sv_strict is not None:
+        strict = _table(read, full, null, adjusted.sv_strict.to_numpy()[read.result_rows])
+        table["qvalue_strict"] = strict["qvalue"].to_numpy()
     if inplace and is_anndata(data):
-        commit(table_writes(data, key_added or "f_test", table))
+        fit_id = None if adjusted is None else adjusted._fingerprint.fit_id
+        commit(table_writes(data, key_added or TEST_TABLE, table, fit_id))
     return table
 
 
-_STATISTICS = ("F", "pvalue", "qvalue")
+def _result_to_adjust_for(data: Any, sv: Any) -> SVAResult | None:
+    stored = stored_keys(data, "sva")
+    if not (isinstance(sv, str) and sv == "auto" and sv not in stored):
+        return sva_result(data, sv)
+    if stored:
+        return sva_result(data)
+    if is_anndata(data) and (orphans := orphaned_surrogates(data)):
+        raise OutdatedResultError(
+            f"These data have `obsm[{orphans[0]!r}]` but have lost the result in `uns`. "
+            "Pass it as `sv`, run SVA again, or set `sv` to None."
+        )
+    return None
+
+
+def _result_for_scale(data: Any) -> SVAResult | None:
+    """Without surrogate variables the scale is still needed, and any stored result on counts gives it."""
+    try:
+        results = [sva_result(data, key) for key in stored_keys(data, "sva")]
+    except OutdatedResultError:
+        return None
+    on_counts = [result for result in results if result.size_factors is not None]
+    return on_counts[0] if on_counts else results[0] if len(results) == 1 else None
+
+
+def _require_suits_test(result: SVAResult, rows: Array, full: Design, null: Design) -> None:
+    """Surrogate variables may absorb whatever they did not protect, and leave out whatever they were told of."""
+    if result.params["method"] == "supervised" or not result.n_sv:
+        return  # control features need no design
+    fitted, known = result._design.rows(rows), result._null.rows(rows)
+    remedy = "Run SVA again with this `design` and `null_design`, or set `sv` to None."
+    if (unknown := full.outside(design_basis(null.beside(fitted).matrix))).any():
+        raise OutdatedResultError(
+            f"The SVA result's design lacks {some(full.select(unknown).columns)}, or their values have changed since, "
+            f"so its surrogate variables may have absorbed their effect. {remedy}"
+        )
+    if (dropped := known.outside(design_basis(Design.intercept(len(rows)).beside(null).matrix))).any():
+        raise OutdatedResultError(
+            f"The SVA result takes {some(known.select(dropped).columns)} as known, so a test with it needs them, "
+            f"unchanged, in both `design` and `null_design`. {remedy}"
+        )
+
+
+def _table(read: OnFitScale, full: Design, null: Design, factors: Array) -> pd.DataFrame:
+    null_basis = design_basis(null.matrix)
+    # A hidden batch that the user has since put in the null design is there already.
+    factors = factors[:, independent_columns(np.hstack([null_basis, factors]))[null_basis.shape[1] :]]
+    columns, adjusted_null = np.hstack([full.matrix, factors]), basis_of(null_basis, factors)
+    if design_basis(columns).shape[1] < columns.shape[1]:
+        raise ValueError("The surrogate variables are aliased with the tested terms. To do without, set `sv` to None.")
+    ftest.require_testable(len(columns), columns.shape[1], adjusted_null.shape[1])
+    fits = fit_features(read.data, columns, adjusted_null)
+    statistic = np.where(read.usable & fits.leaves_noise(read.data), fits.statistic, np.nan)
+    pvalues = ftest.upper_tail(statistic, fits.df1, fits.df2)
+
+    shown = np.flatnonzero(full.outside(null_basis))
+    names = [f"{name}_effect" if name in _STATISTICS else name for name in np.array(full.columns)[shown].tolist()]
+    values = np.column_stack([fits.coefficients[:, shown], statistic, pvalues, ftest.qvalues(pvalues)])
+    features = Features.of(read.screened.assay)
+    return pd.DataFrame(features.spread(values, np.nan), index=features.names, columns=[*names, *_STATISTICS[:3]])

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._containers.scale import ScaleCheck
 from .._containers.storage import commit, keys_for, plain
 from .._containers.sva_slots import uns_writes
 from .._linalg.threads import serial_blas
 from .._messages import check_choice, check_count, check_fraction, quoted, warn
-from .._results.sva import NumSVResult
+from .._results.num_sv import NumSVResult
 from .._sva.leek import leek_count
 from .._sva.parallel_analysis import parallel_analysis, shares
 from ._arguments import documented, seed_of
 from ._prepare_sva import Prepared, prepare
 
+COUNT_METHODS = ("flip", "be", "leek")
 LEAST_RESIDUAL_DF = 2
 
 
@@ -26,7 +28,7 @@ def num_sv(
     data: Any,
     design: Any,
     *,
-    method: str = "be",
+    method: str = "flip",
     n_perms: int = 100,
     alpha: float = 0.05,
     rng: Any = 0,
@@ -35,6 +37,7 @@ def num_sv(
     mask_var: Any = None,
     obs: pd.DataFrame | None = None,
     missing: str = "auto",
+    check_scale: ScaleCheck = True,
     key_added: str | None = None,
     inplace: bool = True,
 ) -> NumSVResult:
@@ -44,10 +47,11 @@ def num_sv(
     ----------
     {{sva_data}}
     method
-        `"be"` compares the residual's spectrum with that of independently permuted features (Buja and Eyuboglu).
+        `"flip"` compares the residual's spectrum with that after flipping signs at random, which allows for samples
+        that differ in noise or depth. `"be"` is R's: it permutes each feature, and counts noisy samples as factors.
         `"leek"` is the asymptotic count as R computes it; it depends on the data's units and on the features' order.
     n_perms, alpha, rng
-        For `"be"`: the number of permutations, the level at which a component is kept, and the seed.
+        For `"flip"` and `"be"`: the number of random draws, the level at which a component is kept, and the seed.
     n_top_features
         Use only this many features, the most variable (R's `vfilter`).
     {{sva_shared}}
@@ -76,7 +80,7 @@ def r_level(n_perms: int) -> float:
 
 
 def count_factors(prepared: Prepared, method: str, n_perms: int, alpha: float, seed: int) -> NumSVResult:
-    check_choice("method", method, ("be", "leek"))
+    check_choice("method", method, COUNT_METHODS)
     data, model = prepared.data.select(prepared.chosen), prepared.models.full
     params = {"method": method, **prepared.params}
     _warn_if_dominated(prepared)
@@ -88,7 +92,7 @@ def count_factors(prepared: Prepared, method: str, n_perms: int, alpha: float, s
         n_perms, alpha = check_count("n_perms", n_perms), check_fraction("alpha", alpha)
         if 1 / (n_perms + 1) > alpha:
             raise ValueError(f"With `n_perms` {n_perms} no p-value can reach `alpha` {alpha}. Raise either.")
-        spectra = parallel_analysis(data, model, n_perms, seed)
+        spectra = parallel_analysis(data, model, n_perms, seed, flip=method == "flip")
         observed, null, pvalues = spectra.observed, spectra.null, spectra.pvalues
         n_sv = int(np.sum(pvalues <= alpha))
         params |= {"n_perms": n_perms, "alpha": alpha, "rng": seed}

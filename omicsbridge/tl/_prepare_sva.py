@@ -10,6 +10,7 @@ import numpy as np
 
 from .._containers.design import Design, build_design, require_nested
 from .._containers.expressions import Screened, read_matrix, screen_matrix
+from .._containers.scale import expect_counts, expect_logs
 from .._linalg.types import Array
 from .._messages import check_count, some
 from .._sva.estimators import Models
@@ -60,6 +61,8 @@ def prepare(given: Mapping[str, Any]) -> Prepared:
     pseudocount = given.get("pseudocount")
     study = read_matrix(given["data"], given["layer"], given["mask_var"])
     screened = screen_matrix(study, counts=pseudocount is not None)
+    expect = expect_logs if pseudocount is None else expect_counts
+    expect(screened.view, screened.raw, given["check_scale"])
     design, null = designs(screened, given)
     depth, factors = None, None if pseudocount is None else np.ones(len(screened.rows))
     if given.get("normalize"):

@@ -9,25 +9,28 @@ import numpy as np
 import pandas as pd
 
 from .._containers.assay import Assay
-from .._containers.design import INTERCEPT, Design
+from .._containers.design import Design
 from .._containers.features import Features
+from .._containers.fingerprint import Fingerprint
 from .._containers.storage import commit, keys_for, plain
-from .._containers.sva_slots import sva_writes
+from .._containers.sva_slots import require_free_batch_column, sva_writes
 from .._linalg.decompose import leading_signs
 from .._linalg.threads import serial_blas
 from .._linalg.types import Array
 from .._messages import check_choice, check_count, warn
-from .._results.sva import Frozen, NumSVResult, SVAResult, sv_frame
+from .._results.num_sv import NumSVResult
+from .._results.sva import Frozen, SVAResult, sv_frame
 from .._sva import estimators
-from .._sva.estimators import Surrogates, share_explained
-from .._sva.expression import basis_of
+from .._sva.auto import auto
+from .._sva.estimators import Surrogates
 from .._sva.local_fdr import DENSITY_GRIDS
+from .._sva.observed import effects_to_remove
 from ._arguments import seed_of
-from ._num_sv import LEAST_RESIDUAL_DF, count_factors
+from ._confounding import confounding, warn_if_confounded
+from ._num_sv import COUNT_METHODS, LEAST_RESIDUAL_DF, count_factors
 from ._prepare_sva import Prepared, prepare
 
-METHODS = ("robust", "irw", "two_step", "supervised", "residual")
-_HIGH_CONFOUNDING = 0.5
+METHODS = ("auto", "robust", "irw", "two_step", "supervised", "residual")
 _LARGE_JOB = 2e10  # multiplications in one Gram matrix; beyond this the null spectrum hardly varies
 
 
@@ -37,19 +40,21 @@ def run_sva(given: Mapping[str, Any]) -> SVAResult:
     method = given["method"]
     check_choice("method", method, METHODS)
     check_choice("density_grid", given["density_grid"], DENSITY_GRIDS)
-    if method == "robust" and given["controls"] is not None:
+    if method in ("auto", "robust") and given["controls"] is not None:
         method = "supervised"
     if (method == "supervised") != (given["controls"] is not None):
         raise ValueError('`controls` and `method` "supervised" go together: give both, or neither.')
     keys = keys_for(given["data"], "sva", given["key_added"], given["inplace"])
+    if keys is not None:
+        require_free_batch_column(given["data"], keys)
     prepared, seed = prepare(given), seed_of(given["rng"])
     if not prepared.models.tested.shape[1]:
         if method == "irw":
             raise ValueError(
                 '`method` "irw" weights features by their link to a term of interest, and `design` has no term beyond '
-                '`null_design`. Add one, or use "robust", which then gives the residual factors.'
+                '`null_design`. Add one, or use "auto", which then gives the residual factors.'
             )
-        method = "residual" if method == "robust" else method
+        method = "residual" if method in ("auto", "robust") else method
     controls = None if method != "supervised" else control_weights(prepared.screened.assay, given["controls"])
     count, k = _how_many(prepared, given["n_sv"], seed)
     found = _estimate(prepared, method, k, controls, given)
@@ -60,18 +65,21 @@ def run_sva(given: Mapping[str, Any]) -> SVAResult:
         "method": method,
         "n_sv": found.sv.shape[1],
         "n_sv_asked": k,
+        "n_batches": 0,
         "rng": seed,
         **shown,
         **prepared.params,
         **found.params,
     }
-    params["whole_counts"] = prepared.size_factors is not None and prepared.screened.raw.has_whole_totals
+    # Later steps need not ask again about counts that the user has insisted on.
+    params["accepted_counts"] = given["check_scale"] is not True
     result = _result(prepared, found, count, plain(params))
     if not params.get("converged", True):
         warn(f"The surrogate variables were still moving after {params['n_iter']} steps. Raise `n_iter` or `tol`.")
-    _warn_if_confounded(result, prepared)
+    warn_if_confounded(result, prepared)
     if keys is not None:
-        commit(sva_writes(given["data"], keys, result._state(), result._per_sample(), result.loadings.to_numpy()))
+        loadings = result.loadings.to_numpy()
+        commit(sva_writes(given["data"], keys, result._state(), result._per_sample(), loadings, result.batches))
     return result
 
 
@@ -92,9 +100,9 @@ def control_weights(assay: Assay, controls: Any) -> Array:
 def _how_many(prepared: Prepared, n_sv: Any, seed: int) -> tuple[NumSVResult | None, int]:
     count = n_sv if isinstance(n_sv, NumSVResult) else None
     if n_sv is None or isinstance(n_sv, str):
-        check_choice("n_sv", n_sv or "be", ("be", "leek"))
+        check_choice("n_sv", n_sv or "flip", COUNT_METHODS)
         n, p = prepared.data.shape[0], int(prepared.chosen.sum())
-        count = count_factors(prepared, n_sv or "be", 20 if n * p * min(n, p) > _LARGE_JOB else 100, 0.05, seed)
+        count = count_factors(prepared, n_sv or "flip", 20 if n * p * min(n, p) > _LARGE_JOB else 100, 0.05, seed)
     k = check_count("n_sv", n_sv if count is None else count.n_sv, least=0)
     if k and prepared.df - k < LEAST_RESIDUAL_DF:
         raise ValueError(
@@ -111,11 +119,18 @@ def _estimate(prepared: Prepared, method: str, k: int, controls: Array | None, g
     data, models, grid = prepared.data.select(prepared.chosen), prepared.models, given["density_grid"]
     if k == 0:
         nothing = np.zeros(data.shape[1])
-        return Surrogates(np.zeros((data.shape[0], 0)), np.zeros((data.shape[1], 0)), nothing, nothing)
+        none = np.zeros((data.shape[0], 0))
+        strict = none if method == "auto" else None
+        return Surrogates(none, np.zeros((data.shape[1], 0)), nothing, nothing, strict=strict)
+    if method == "auto":
+        tested = prepared.design.matrix[:, prepared.design.outside(models.null)]
+        return auto(data, models, k, grid, tested, np.sqrt(prepared.residual_squares[prepared.chosen]))
     if controls is not None:
         return estimators.supervised(data, k, controls[prepared.chosen])
     if method == "irw":
-        n_iter = (5 if given["tol"] is None else 200) if given["n_iter"] is None else given["n_iter"]
+        n_iter = (
+            (estimators.R_ITERATIONS if given["tol"] is None else 200) if given["n_iter"] is None else given["n_iter"]
+        )
         return estimators.reweighted(data, models, k, check_count("n_iter", n_iter), given["tol"], grid)
     if method == "residual":
         return estimators.residual(data, models, k)
@@ -130,54 +145,32 @@ def _result(prepared: Prepared, found: Surrogates, count: NumSVResult | None, pa
         out[chosen] = values
         return out
 
-    coefficients = prepared.data.project(prepared.models.full, found.sv).coefficients(
-        np.hstack([prepared.models.full, found.sv])
-    )
-    loadings = coefficients[:, prepared.models.full.shape[1] :] * prepared.usable[:, None]
+    loadings = _loadings(prepared, found.sv)
     signs = leading_signs(loadings)
-    sv, in_null = found.sv * signs, ~design.outside(prepared.models.null)
+    sv, samples = found.sv * signs, screened.study.samples
+    strict = None
+    if found.strict is not None:
+        strict = sv_frame(screened.spread(found.strict * leading_signs(_loadings(prepared, found.strict))), samples)
     probabilities = {"pprob_gam": found.pprob_gam, "pprob_b": found.pprob_b}
+    null = prepared.null
     return SVAResult(
-        sv_frame(screened.spread(sv), screened.study.samples),
-        _confounding(design, in_null, sv, prepared.models.null),
-        params,
-        count,
-        Features.of(screened.assay),
-        Frozen(prepared.data.mean, for_all(found.projection * signs), loadings * signs + 0.0),
-        {name: None if values is None else for_all(values) for name, values in probabilities.items()},
-        Design(screened.spread(design.matrix), design.columns, design.terms),
-        in_null,
-        prepared.depth,
-        None if prepared.size_factors is None else screened.spread(prepared.size_factors),
-        None if prepared.size_factors is None else screened.raw.mean,
+        sv=sv_frame(screened.spread(sv), samples),
+        sv_strict=strict,
+        confounding=confounding(design, sv, prepared.models.null),
+        params=params,
+        count=count,
+        _features=Features.of(screened.assay),
+        _frozen=Frozen(prepared.data.mean, for_all(found.projection * signs), loadings * signs + 0.0),
+        _probabilities={name: None if values is None else for_all(values) for name, values in probabilities.items()},
+        _design=Design(screened.spread(design.matrix), design.columns, design.terms),
+        _null=Design(screened.spread(null.matrix), null.columns, null.terms),
+        _depth=prepared.depth,
+        _size_factors=None if prepared.size_factors is None else screened.spread(prepared.size_factors),
+        _clusters=None if found.clusters is None else screened.spread(found.clusters),
+        _fingerprint=Fingerprint.take(screened, design.sources or design.terms, sv, design.matrix),
     )
 
 
-def _confounding(design: Design, in_null: Array, sv: Array, null: Array) -> pd.Series:
-    """A term of interest is measured beyond the null design, and a term of the null design on its own."""
-    ones, terms = np.ones((len(sv), 1)), np.array(design.terms, dtype=object)
-    shares = {}
-    for term in dict.fromkeys(design.terms):
-        columns = design.matrix[:, terms == term]
-        if term != INTERCEPT and np.ptp(columns, axis=0).any():
-            shares[term] = share_explained(
-                columns, sv, basis_of(ones) if in_null[terms == term].all() else basis_of(ones, null)
-            )
-    return pd.Series(shares, name="confounding", dtype=float)
-
-
-def _warn_if_confounded(result: SVAResult, prepared: Prepared) -> None:
-    by_chance = result.n_sv / (prepared.data.shape[0] - prepared.models.null.shape[1])
-    tested = result.confounding[result.confounding.index.isin(prepared.design.select(~result._in_null).terms)]
-    high = tested[tested - by_chance > _HIGH_CONFOUNDING * (1 - by_chance)]
-    if len(high):
-        shares = " and ".join(f"{share:.0%} of {term!r}" for term, share in high.items())
-        warn(
-            f"The surrogate variables explain {shares}. A hidden factor tracks the design, and the data cannot tell "
-            "whether it is technical or biological; if it is biological, adjusting for it removes real effects. "
-            "Features known not to respond can settle it, through `controls`."
-            + (
-                ' `method` "irw" takes less from the design, at the risk of false discoveries.'
-                * (result.params["method"] != "irw")
-            )
-        )
+def _loadings(prepared: Prepared, sv: Array) -> Array:
+    full = prepared.models.full
+    return effects_to_remove(prepared.data, np.hstack([full, sv]))[:, full.shape[1] :] * prepared.usable[:, None]

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._containers.scale import ScaleCheck
 from .._messages import check_positive
 from .._results.sva import SVAResult
 from ._arguments import documented
@@ -19,7 +20,7 @@ def sva(
     null_design: Any = None,
     *,
     n_sv: Any = None,
-    method: str = "robust",
+    method: str = "auto",
     controls: Any = None,
     n_iter: int | None = None,
     tol: float | None = None,
@@ -30,6 +31,7 @@ def sva(
     mask_var: Any = None,
     obs: pd.DataFrame | None = None,
     missing: str = "auto",
+    check_scale: ScaleCheck = True,
     key_added: str | None = None,
     inplace: bool = True,
 ) -> SVAResult:
@@ -41,12 +43,12 @@ def sva(
     null_design
         The part of `design` that is not of interest, such as known covariates. By default, the intercept.
     n_sv
-        How many surrogate variables: a number, a result of `num_sv`, or `"leek"`. By default they are counted by
-        permutation.
+        How many surrogate variables: a number, a result of `num_sv`, or one of its methods. By default, `"flip"`.
     method
-        `"robust"` holds the false discovery rate when a factor is confounded with the design. `"irw"` and
-        `"two_step"` are R's methods. `"supervised"` uses `controls`. `"residual"` takes the residual's leading
-        vectors, and cannot find confounding.
+        `"auto"` protects the design's effect, but adjusts for hidden batches that cut across the design. `"robust"`
+        takes every factor that tracks the design to be technical, which removes real effects if it is biological.
+        `"irw"` and `"two_step"` are R's methods. `"supervised"` uses `controls`. `"residual"` takes the residual's
+        leading vectors, and cannot find confounding.
     controls
         Features that the design does not affect: a `var` column, a mask, names, or a probability for each.
     n_iter, tol
@@ -54,14 +56,15 @@ def sva(
     density_grid
         `"current"` follows R from 4.4, and `"legacy"` earlier versions.
     rng
-        The seed for the count's permutations.
+        The seed for the count's random draws.
     n_top_features
         Estimate from only this many features, the most variable (R's `vfilter`). All get loadings.
     {{sva_shared}}
 
     Returns
     -------
-    An `SVAResult`. An AnnData also gets `obsm["X_sva"]`, `obsm["sva_design"]`, `varm["sva_loadings"]` and `uns["sva"]`.
+    An `SVAResult`. An AnnData also gets `obsm["X_sva"]`, `varm["sva_loadings"]`, `uns["sva"]` and, if there are hidden
+    batches, `obs["sva_batch"]`. The tables and corrected layers of the fit that it replaces are removed.
 
     Examples
     --------
@@ -83,7 +86,7 @@ def svaseq(
     normalize: bool = True,
     pseudocount: float = 1.0,
     n_sv: Any = None,
-    method: str = "robust",
+    method: str = "auto",
     controls: Any = None,
     n_iter: int | None = None,
     tol: float | None = None,
@@ -94,6 +97,7 @@ def svaseq(
     mask_var: Any = None,
     obs: pd.DataFrame | None = None,
     missing: str = "auto",
+    check_scale: ScaleCheck = True,
     key_added: str | None = None,
     inplace: bool = True,
 ) -> SVAResult:

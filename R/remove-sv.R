@@ -1,0 +1,68 @@
+#' Remove hidden factors and known covariates
+#'
+#' Removes the effects of the surrogate variables and of the null design's covariates, for plots and clustering, as
+#' limma's `removeBatchEffect()` would. After a fit on counts, the values are on its log scale.
+#'
+#' The rest of the design is protected, so corrected values can cluster by its labels even if those mean nothing. Do not
+#' test on them: test the uncorrected values, with `fit$design`.
+#'
+#' @param x The data that were fitted, or a subset of them, in any form that [calculateSVA()] takes.
+#' @param fit The fit, or the name under which [runSVA()] stored it in `x`.
+#' @param covariates Further nuisances to remove: a formula, names of `colData` columns, a data frame or a matrix.
+#' @param keep_covariates Whether to leave in the covariates of the fit's `null_design`.
+#' @param check_scale Whether to refuse values that have changed since the fit.
+#' @param name The assay to write.
+#' @return A SummarizedExperiment with the new assay, if its main experiment was fitted. Otherwise the corrected matrix.
+#' @examples
+#' set.seed(1)
+#' samples <- data.frame(group = gl(2, 10), site = gl(2, 1, 20))
+#' values <- outer(rnorm(500), rnorm(20)) + outer(rnorm(500), samples$site == 1) + matrix(rnorm(500 * 20), 500)
+#' study <- SummarizedExperiment::SummarizedExperiment(list(logs = values), colData = samples)
+#' study <- removeSV(runSVA(study, ~ group + site, ~site))
+#' sd(SummarizedExperiment::assay(study, "corrected"))
+#' @export
+removeSV <- function(x, fit = "SVA", covariates = NULL, keep_covariates = FALSE, check_scale = TRUE,
+                     name = "corrected") {
+  key <- if (is.character(fit) && is(x, "Annotated")) fit
+  fit <- if (is.null(key)) fit else .earlier_sva(x, key)
+  if (!inherits(fit, "omicsbridge_sva")) {
+    .refuse("`fit` must be an SVA fit, or the name of one that runSVA() stored in `x`.")
+  }
+  study <- .fitted_view(fit, x)
+  assay <- .encode_assay(study$views[[1]], "x")
+  .require_same_annotations(fit, study$samples, assay$samples)
+  options <- list(keep_covariates = keep_covariates, check_scale = check_scale)
+  options$covariates <- .encode_table(.sample_table(study, covariates, "covariates"))
+  samples <- if (!is.null(rownames(fit$sv))) as.list(rownames(fit$sv))
+  arguments <- list(model = fit$model, samples = samples, data = assay, options = options)
+  corrected <- structure(.call_engine("remove_sv", arguments, .sva_terms), dimnames = dimnames(assay$values))
+  fits_in_x <- identical(dim(corrected), dim(x)) && identical(rownames(corrected), rownames(x))
+  if (!is(x, "SummarizedExperiment") || !fits_in_x) {
+    return(corrected)
+  }
+  if (name %in% setdiff(SummarizedExperiment::assayNames(x), fit$corrected)) {
+    .refuse("The assay '", name, "' already holds something else. Choose another `name`.")
+  }
+  SummarizedExperiment::assay(x, name) <- corrected
+  if (!is.null(key)) {
+    S4Vectors::metadata(x)[[key]]$corrected <- union(fit$corrected, name)
+  }
+  x
+}
+
+.require_same_annotations <- function(fit, table, samples) {
+  then <- fit$read_with$annotations
+  rows <- if (identical(samples, rownames(fit$sv))) seq_len(NROW(then)) else match(samples, rownames(fit$sv))
+  if (is.null(table) || anyNA(rows)) {
+    return()
+  }
+  now <- .samples_in_order(table, list(samples = samples), "x")
+  for (column in intersect(names(then), names(now))) {
+    pairs <- unique(data.frame(then = then[[column]][rows], now = now[[column]]))
+    numbers <- is.numeric(pairs$then) && is.numeric(pairs$now)
+    same <- if (numbers) isTRUE(all.equal(pairs$then, pairs$now)) else !any(vapply(pairs, anyDuplicated, integer(1)))
+    if (!same) {
+      .refuse("The sample column '", column, "' has changed since SVA was run. Run it again.")
+    }
+  }
+}

@@ -1,0 +1,37 @@
+"""Results in an earlier format, brought to the current one as they are read. The container is left as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._linalg.scan import has_whole_totals
+from .._linalg.types import Array
+
+
+def current_sva(
+    state: Mapping[str, Any], per_sample: Mapping[str, Array]
+) -> tuple[Mapping[str, Any], Mapping[str, Array]]:
+    if int(state["format_version"]) >= 2:
+        return state, per_sample
+    # Format 1 knew its data only by their means, and its null design only as columns of the design.
+    params = {**state["params"], "n_batches": 0, "accepted_counts": False}
+    mean = state["frozen"]["mean"] if state["raw_mean"] is None else state["raw_mean"]
+    whole = bool(params.pop("whole_counts")) or has_whole_totals(mean, params["n_samples"])
+    fingerprint = {
+        "fit_id": 0,
+        "profile": {"mean": mean, "variance": np.zeros(len(mean)), "whole": whole},
+        "witnesses": [],
+        "annotations": [],
+        "are_numeric": [],
+    }
+    in_null = np.asarray(state["design"]["in_null"], dtype=bool)
+    null = {name: np.array(state["design"][name], dtype=object)[in_null].tolist() for name in ("columns", "terms")}
+    design = per_sample["design"]
+    null_matrix = design[:, in_null]
+    if not in_null.any():
+        null, null_matrix = {"columns": ["Intercept"], "terms": ["Intercept"]}, design[:, :1] * 0 + 1
+    added = {"null_design": null_matrix, "fingerprint": np.zeros((len(design), 1))}
+    return {**state, "params": params, "fingerprint": fingerprint, "null_design": null}, {**per_sample, **added}
