@@ -11,6 +11,8 @@
 #' @param type `"correlations"` draws every component's; `"variates"`, two views' scores against each other;
 #'   `"loadings"`, one view's strongest features.
 #' @param component,views Which component and views to draw.
+#' @param heldout Whether `"variates"` draws each sample as scored by the fold that left it out, if the fit had folds.
+#'   With many features, training scores fall on a line whatever the data.
 #' @param ... Passed to the drawing function.
 #' @return `predict()` returns a list of samples-by-components matrices, or with `target` a features-by-samples
 #'   matrix. `summary()` returns a data frame with a row for each component. `print()` and `plot()` return `x`
@@ -81,7 +83,7 @@ print.omicsbridge_cca <- function(x, ...) {
 #' @rdname predict.omicsbridge_cca
 #' @export
 plot.omicsbridge_cca <- function(x, type = c("correlations", "variates", "loadings"), component = 1L,
-                                 views = names(x$scores), ...) {
+                                 views = names(x$scores), heldout = TRUE, ...) {
   label <- colnames(x$embedding[, component, drop = FALSE])
   switch(match.arg(type),
     correlations = .draw(
@@ -92,12 +94,15 @@ plot.omicsbridge_cca <- function(x, type = c("correlations", "variates", "loadin
       legend.text = TRUE, args.legend = list(x = "top", horiz = TRUE, bty = "n")
     ),
     variates = {
-      first <- x$scores[[views[[1]]]][, component]
-      second <- x$scores[[views[[2]]]][, component]
+      heldout <- heldout && !is.null(x$heldout_scores)
+      scores <- if (heldout) x$heldout_scores else x$scores
+      first <- scores[[views[[1]]]][, component]
+      second <- scores[[views[[2]]]][, component]
       .draw(
         graphics::plot, list(...),
         x = first, y = if (identical(names(first), names(second))) second else second[names(first)],
-        xlab = paste(views[[1]], label), ylab = paste(views[[2]], label), pch = 16
+        xlab = paste(views[[1]], label), ylab = paste(views[[2]], label), pch = 16,
+        main = if (heldout) "Held-out scores" else "Training scores (optimistic)"
       )
     },
     loadings = {

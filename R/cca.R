@@ -22,11 +22,12 @@
 #' @param name The name under which `runCCA()` stores its results.
 #' @param ... The method's own settings, under their Python names; a per-view setting takes one value or a named
 #'   vector. The main ones are `shrinkage`; `sparsity`, `n_features` and `nonnegative`; `groups`, `within`,
-#'   `group_penalty` and `feature_penalty`; `connections`; `kernel`; and for every method `scale`, `missing`, `cv` and
-#'   `cv_groups`. `tuneCCA()` adds `grid`, `criterion`, `one_se` and `heldout_cv`.
+#'   `group_penalty` and `feature_penalty`; `deflation`; `connections`; `kernel`; and for every method `scale`,
+#'   `missing`, `cv` and `cv_groups`. `tuneCCA()` adds `grid`, `criterion`, `one_se` and `heldout_cv`.
 #' @return `calculateCCA()` and `tuneCCA()` return a list of class `omicsbridge_cca`: `correlations`,
 #'   `heldout_correlations`, `embedding` (samples by components, the mean over views), and for each view `scores`,
-#'   `weights`, `coefficients` and `loadings`; then `params` and `tables`. See [predict.omicsbridge_cca()].
+#'   `heldout_scores` (from the fold that left each sample out, and `NA` for one that was not fitted), `weights`,
+#'   `coefficients` and `loadings`; then `params` and `tables`. See [predict.omicsbridge_cca()].
 #'
 #'   `runCCA()` returns `x` with the fit in `metadata(x)[[name]]`, and for a SingleCellExperiment the embedding in
 #'   `reducedDim(x, name)`. For matrices and lists it returns the fit.
@@ -114,8 +115,8 @@ setMethod("runCCA", "SingleCellExperiment", function(x, ..., name = "CCA") {
   encoded <- .encode_views(study)
   arguments <- list(views = encoded, method = method, options = .encode_setting(options), tune = .tune)
   fit <- .call_engine("fit_cca", arguments, .cca_terms)
-  for (part in c("scores", "weights", "coefficients", "loadings")) {
-    axis <- if (part == "scores") "samples" else "features"
+  for (part in c("scores", if (!is.null(fit$heldout_scores)) "heldout_scores", "weights", "coefficients", "loadings")) {
+    axis <- if (endsWith(part, "scores")) "samples" else "features"
     fit[[part]] <- Map(.named, fit[[part]], lapply(encoded[names(fit[[part]])], `[[`, axis), MoreArgs = list("CC"))
   }
   fit$embedding <- .named(fit$embedding, fit$samples %||% encoded[[1]]$samples, "CC")

@@ -1,15 +1,16 @@
 #' Test and resample a CCA fit
 #'
 #' `testCCA()` gives a valid p-value for each component. `countComponents()` says how many to keep. `stabilityCCA()`
-#' gives each feature's and group's selection probability in a sparse fit. `bootstrapCCA()` gives intervals for weights
-#' and loadings.
+#' gives each feature's and group's selection probability in a sparse fit, and marks as `stable` those that held-out
+#' samples bear out. `bootstrapCCA()` gives intervals for weights and loadings.
 #'
 #' @param x The data that were fitted, in any form that [calculateCCA()] takes.
 #' @param fit The fit, or the name under which [runCCA()] stored it in `x`.
 #' @param ... Settings under their Python names. For `testCCA()`: `method` (`"auto"`, `"permutation"`, `"heldout"`,
-#'   `"wilks"`, `"bartlett"`, `"pillai"`, `"hotelling"` or `"roy"`), `n_perms` and `blocks`. For `countComponents()`:
-#'   `rule` (`"test"`, `"heldout"`, `"threshold"` or `"elbow"`), `alpha` and `threshold`. For the other two:
-#'   `n_resamples`, `groups`, and for intervals `level`. `blocks` and `groups` are labels or a `colData` column.
+#'   `"wilks"`, `"bartlett"`, `"pillai"`, `"hotelling"` or `"roy"`), `n_perms`, `n_splits` and `blocks`. For
+#'   `countComponents()`: `rule` (`"test"`, `"heldout"`, `"threshold"` or `"elbow"`), `alpha` and `threshold`. For
+#'   the other two: `n_resamples` and `groups`, with `alpha` for stability and `level` for intervals. `blocks` and
+#'   `groups` are labels or a `colData` column.
 #' @return A data frame, or for `countComponents()` a number.
 #' @examples
 #' set.seed(1)

@@ -10,8 +10,67 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 import omicsbridge as ob
+
+
+@dataclass
+class Study:
+    views: list[Any]
+    fit_options: dict[str, Any] = field(default_factory=dict)
+    test_options: dict[str, Any] = field(default_factory=dict)
+
+
+def normal_views(rng: np.random.Generator, n: int, widths: tuple[int, ...], correlation: float) -> list[Any]:
+    factor = rng.standard_normal(n) * np.sqrt(correlation / (1 - correlation))
+    directions = [rng.standard_normal(width) for width in widths]
+    return [np.outer(factor, each / np.linalg.norm(each)) + rng.standard_normal((n, len(each))) for each in directions]
+
+
+def with_spread(
+    spread: str, rng: np.random.Generator, linked: bool, widths: tuple[int, int] = (8, 6), n_more: int = 0
+) -> Study:
+    """120 samples in two batches, with the batch and `n_more` other covariates regressed out."""
+    batch = np.arange(120) < 30
+    levels = {"equal": np.ones(120), "by batch": np.where(batch, 2, 1), "by sample": rng.lognormal(0, 0.5, 120)}[spread]
+    views = [
+        view * levels[:, None] for view in normal_views(rng, 120, widths, linked * (0.6 if widths[0] < 50 else 0.9))
+    ]
+    return Study(
+        views,
+        {
+            "covariates": np.column_stack([batch, rng.standard_normal((120, n_more))]),
+            "shrinkage": 0 if widths[0] < 50 else "auto",
+        },
+    )
+
+
+def rare_binary(rng: np.random.Generator, linked: bool, n_batches: int = 4) -> Study:
+    batch = np.arange(120 if n_batches == 4 else 200) % n_batches
+    x, y = (rng.random((len(batch), width)) < np.where(batch == 0, 0.3, 0.02)[:, None] for width in (8, 6))
+    y[:, :2] = x[:, :2] if linked else y[:, :2]
+    return Study([x, y], {"covariates": pd.Categorical(batch), "shrinkage": 0})
+
+
+def sparse_counts(rng: np.random.Generator, linked: bool, method: str = "auto") -> Study:
+    """About ten counts a feature, so that two features seldom meet in a sample."""
+    x, y = (rng.geometric(0.5, (4000, 20)) * (rng.random((4000, 20)) < 0.0025) for _ in range(2))
+    y[:, :3] += linked * x[:, :3]
+    return Study([sparse.csr_array(x), sparse.csr_array(y)], test_options={"method": method})
+
+
+def donors_in_batches(rng: np.random.Generator, linked: bool) -> Study:
+    donor = np.arange(600) // 20
+    views = [view[donor] + rng.standard_normal((600, 5)) for view in normal_views(rng, 30, (5, 5), 0.85 * linked)]
+    return Study(views, {"cv_groups": donor}, {"blocks": donor // 10})
+
+
+def duplicated(rng: np.random.Generator, linked: bool, widths: tuple[int, int], noise: float = 0.0) -> Study:
+    rows = np.tile(np.arange(60), 2)
+    views = normal_views(rng, 60, widths, linked * (0.7 if widths[0] < 50 else 0.94))
+    return Study([view[rows] + noise * rng.standard_normal((120, view.shape[1])) for view in views])
 
 
 @dataclass
@@ -28,6 +87,7 @@ class Case:
     options: dict[str, Any] = field(default_factory=dict)
     slow: bool = False
     as_cv_groups: bool = False
+    make: Callable[[np.random.Generator, bool], Study] | None = None  # in place of all the above but `slow`
 
 
 WIDE: dict[str, Any] = {"n": 60, "widths": (100, 80), "effect": 0.92}
@@ -41,8 +101,8 @@ CASES = {
     "blocks of 10": Case(block_size=10, effect=0.7),
     "blocks of 2": Case(block_size=2, effect=0.7),
     "blocks of 10 and 10 covariates": Case(block_size=10, n_covariates=10, effect=0.7),
-    "shrunk, p > n": Case(**WIDE, tool=ob.tl.cca),
-    "shrunk, p > n, second component": Case(**WIDE, earlier=(0.97,), tool=ob.tl.cca),
+    "shrunk, p > n": Case(**WIDE, tool=ob.tl.cca, slow=True),
+    "shrunk, p > n, second component": Case(**WIDE, earlier=(0.97,), tool=ob.tl.cca, slow=True),
     "shrunk, p > n, blocks and 10 covariates": Case(120, (150, 130), (), 0.95, 10, 10, ob.tl.cca, slow=True),
     "sparse, p > n": Case(**WIDE, tool=ob.tl.sparse_cca, slow=True),
     "sparse, p > n, second component": Case(**WIDE, earlier=(0.97,), tool=ob.tl.sparse_cca, slow=True),
@@ -51,11 +111,30 @@ CASES = {
     ),
     "30 donors as cv_groups": Case(300, block_size=10, effect=0.6, slow=True, as_cv_groups=True),
     "kernel": Case(effect=0.7, tool=ob.tl.kernel_cca, slow=True),
+    "batch as covariate, equal spread": Case(make=partial(with_spread, "equal")),
+    "one batch twice as noisy": Case(make=partial(with_spread, "by batch")),
+    "a noise level for each sample": Case(make=partial(with_spread, "by sample")),
+    "the same, with 20 covariates": Case(make=partial(with_spread, "by sample", n_more=19)),
+    "a noise level for each sample, shrunk, p > n": Case(
+        make=partial(with_spread, "by sample", widths=(150, 130)), slow=True
+    ),
+    "one feature a view, held out": Case(widths=(1, 1), effect=0.3, options={"method": "heldout"}, slow=True),
+    "rare binary features, rate by batch": Case(make=rare_binary),
+    "the same, in 10 batches": Case(make=partial(rare_binary, n_batches=10)),
+    "sparse counts": Case(make=sparse_counts, slow=True),
+    "sparse counts, held out as when too large": Case(make=partial(sparse_counts, method="heldout"), slow=True),
+    "30 donors as cv_groups, in 3 blocks": Case(make=donors_in_batches, slow=True),
+    "every row twice": Case(make=partial(duplicated, widths=(5, 4))),
+    "every row twice with 10% noise, p > n": Case(make=partial(duplicated, widths=(150, 130), noise=0.1), slow=True),
 }
 
 
 def one_pvalue(case: Case, seed: int, linked: bool) -> float:
     rng = np.random.default_rng([seed, linked])
+    if case.make is not None:
+        study = case.make(rng, linked)
+        fit = ob.tl.cca(study.views, n_comps=1, cv=None, **study.fit_options)
+        return ob.tl.cca_test(study.views, fit, n_perms=199, rng=seed, **study.test_options)["pvalue"].iloc[0]
     rho = np.array([*case.earlier, case.effect * linked])
     factors = rng.standard_normal((case.n, len(rho))) * np.sqrt(rho / (1 - rho))
     covariates = rng.standard_normal((case.n, case.n_covariates))
@@ -108,14 +187,17 @@ def tuned_noise(seeds: Iterable[int]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=4000, help="for each case; half as many for the slow ones")
-    runs = parser.parse_args().runs
+    parser.add_argument("--runs", type=int, default=4000, help="for each case; an eighth as many for the slow ones")
+    parser.add_argument("--first-seed", type=int, default=0)
+    arguments = parser.parse_args()
+    runs, first = arguments.runs, arguments.first_seed
     warnings.simplefilter("ignore")
     print("| case | runs | false positives | power |\n|---|---|---|---|")
     for name, case in CASES.items():
-        count = runs // 2 if case.slow else runs
-        rates = rejection_rate(name, range(count), linked=False), rejection_rate(name, range(count // 10), linked=True)
-        print(f"| {name} | {count} | {rates[0]:.1%} | {rates[1]:.0%} |", flush=True)
+        count = runs // 8 if case.slow else runs
+        level = rejection_rate(name, range(first, first + count), linked=False)
+        power = rejection_rate(name, range(first, first + runs // (20 if case.slow else 10)), linked=True)
+        print(f"| {name} | {count} | {level:.1%} | {power:.0%} |", flush=True)
     print("\nCoverage of 95% intervals: weights {:.1%}, loadings {:.1%}".format(*bootstrap_coverage(range(runs // 20))))
     print("Tuned on pure noise:", tuned_noise(range(runs // 10)))
 

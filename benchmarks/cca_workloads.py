@@ -183,7 +183,7 @@ WORKLOADS = {
     "sparse": Workload(
         snps_and_voxels,
         {
-            "omicsbridge": lambda v: weights(ob.tl.sparse_cca, v, n_comps=3, max_iter=15),
+            "omicsbridge": lambda v: weights(ob.tl.sparse_cca, v, n_comps=3, max_iter=15, deflation="cross"),
             "omicsbridge, with folds": default_call(ob.tl.sparse_cca, n_comps=3),
             "cca-zoo": lambda v: zoo("sparse", "PMDCCA", v, n_components=3, l1_bound=0.3, max_iter=15, random_state=0),
             "PMA": lambda v: pma(v, 3),
@@ -192,7 +192,7 @@ WORKLOADS = {
     "sparse-multi": Workload(
         three_views,
         {
-            "omicsbridge": lambda v: weights(ob.tl.sparse_cca, v, n_comps=3, max_iter=25),
+            "omicsbridge": lambda v: weights(ob.tl.sparse_cca, v, n_comps=3, max_iter=25, deflation="cross"),
             "omicsbridge, with folds": default_call(ob.tl.sparse_cca, n_comps=3),
             "cca-zoo": lambda v: zoo("sparse", "PMDCCA", v, n_components=3, l1_bound=0.3, max_iter=25, random_state=0),
             "PMA": lambda v: in_r("PMA", "PMA::MultiCCA(v, 0.3 * sqrt(sapply(v, ncol)), ncomponents = 3)$ws[[1]]", v=v),

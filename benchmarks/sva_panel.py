@@ -15,6 +15,7 @@ from scipy import stats
 import omicsbridge as ob
 
 from .panel_studies import CONFOUNDED, OTHER_REAL, REAL, Contrast, contrast, permuted
+from .tables import print_header, print_row
 
 METHODS = ("unadjusted", "batch known", "irw", "robust", "auto")
 
@@ -60,16 +61,6 @@ def null_rates(_: Contrast, pvalues: Any) -> tuple[float, float]:
 def errors_and_power(study: Contrast, pvalues: Any) -> tuple[float, float]:
     found = discovered(pvalues)
     return (found & ~study.changed).sum() / max(found.sum(), 1), found[study.changed].mean()
-
-
-def print_row(*cells: Any) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def print_header(title: str, *columns: str) -> None:
-    print(f"\n{title}\n")
-    print_row(*columns)
-    print("|---" * len(columns) + "|")
 
 
 def print_means(name: str, scores: pd.DataFrame) -> None:

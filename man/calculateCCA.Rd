@@ -37,8 +37,8 @@ SingleCellExperiment; a SummarizedExperiment; or one matrix, with the other in \
 
 \item{...}{The method's own settings, under their Python names; a per-view setting takes one value or a named
 vector. The main ones are \code{shrinkage}; \code{sparsity}, \code{n_features} and \code{nonnegative}; \code{groups}, \code{within},
-\code{group_penalty} and \code{feature_penalty}; \code{connections}; \code{kernel}; and for every method \code{scale}, \code{missing}, \code{cv} and
-\code{cv_groups}. \code{tuneCCA()} adds \code{grid}, \code{criterion}, \code{one_se} and \code{heldout_cv}.}
+\code{group_penalty} and \code{feature_penalty}; \code{deflation}; \code{connections}; \code{kernel}; and for every method \code{scale},
+\code{missing}, \code{cv} and \code{cv_groups}. \code{tuneCCA()} adds \code{grid}, \code{criterion}, \code{one_se} and \code{heldout_cv}.}
 
 \item{y}{The second matrix, where \code{x} is the first.}
 
@@ -61,7 +61,8 @@ data frame, or a matrix with samples in rows.}
 \value{
 \code{calculateCCA()} and \code{tuneCCA()} return a list of class \code{omicsbridge_cca}: \code{correlations},
 \code{heldout_correlations}, \code{embedding} (samples by components, the mean over views), and for each view \code{scores},
-\code{weights}, \code{coefficients} and \code{loadings}; then \code{params} and \code{tables}. See \code{\link[=predict.omicsbridge_cca]{predict.omicsbridge_cca()}}.
+\code{heldout_scores} (from the fold that left each sample out, and \code{NA} for one that was not fitted), \code{weights},
+\code{coefficients} and \code{loadings}; then \code{params} and \code{tables}. See \code{\link[=predict.omicsbridge_cca]{predict.omicsbridge_cca()}}.
 
 \code{runCCA()} returns \code{x} with the fit in \code{metadata(x)[[name]]}, and for a SingleCellExperiment the embedding in
 \code{reducedDim(x, name)}. For matrices and lists it returns the fit.

@@ -25,6 +25,7 @@
   type = c("correlations", "variates", "loadings"),
   component = 1L,
   views = names(x$scores),
+  heldout = TRUE,
   ...
 )
 }
@@ -46,6 +47,9 @@ matched by name, and each sample is treated alone.}
 \code{"loadings"}, one view's strongest features.}
 
 \item{component, views}{Which component and views to draw.}
+
+\item{heldout}{Whether \code{"variates"} draws each sample as scored by the fold that left it out, if the fit had folds.
+With many features, training scores fall on a line whatever the data.}
 }
 \value{
 \code{predict()} returns a list of samples-by-components matrices, or with \code{target} a features-by-samples

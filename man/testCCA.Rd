@@ -21,17 +21,18 @@ bootstrapCCA(x, fit = "CCA", ...)
 \item{fit}{The fit, or the name under which \code{\link[=runCCA]{runCCA()}} stored it in \code{x}.}
 
 \item{...}{Settings under their Python names. For \code{testCCA()}: \code{method} (\code{"auto"}, \code{"permutation"}, \code{"heldout"},
-\code{"wilks"}, \code{"bartlett"}, \code{"pillai"}, \code{"hotelling"} or \code{"roy"}), \code{n_perms} and \code{blocks}. For \code{countComponents()}:
-\code{rule} (\code{"test"}, \code{"heldout"}, \code{"threshold"} or \code{"elbow"}), \code{alpha} and \code{threshold}. For the other two:
-\code{n_resamples}, \code{groups}, and for intervals \code{level}. \code{blocks} and \code{groups} are labels or a \code{colData} column.}
+\code{"wilks"}, \code{"bartlett"}, \code{"pillai"}, \code{"hotelling"} or \code{"roy"}), \code{n_perms}, \code{n_splits} and \code{blocks}. For
+\code{countComponents()}: \code{rule} (\code{"test"}, \code{"heldout"}, \code{"threshold"} or \code{"elbow"}), \code{alpha} and \code{threshold}. For
+the other two: \code{n_resamples} and \code{groups}, with \code{alpha} for stability and \code{level} for intervals. \code{blocks} and
+\code{groups} are labels or a \code{colData} column.}
 }
 \value{
 A data frame, or for \code{countComponents()} a number.
 }
 \description{
 \code{testCCA()} gives a valid p-value for each component. \code{countComponents()} says how many to keep. \code{stabilityCCA()}
-gives each feature's and group's selection probability in a sparse fit. \code{bootstrapCCA()} gives intervals for weights
-and loadings.
+gives each feature's and group's selection probability in a sparse fit, and marks as \code{stable} those that held-out
+samples bear out. \code{bootstrapCCA()} gives intervals for weights and loadings.
 }
 \examples{
 set.seed(1)

@@ -131,7 +131,8 @@ def test_noise_has_no_heldout_correlation(cv):
 def test_grouped_folds_keep_replicates_from_leaking():
     rng, donor = np.random.default_rng(0), np.repeat(np.arange(40), 4)
     views = [view[donor] + 0.1 * rng.standard_normal((160, view.shape[1])) for view in linked(40, (60, 50), strength=0)]
-    assert ob.tl.cca(views, n_comps=3).heldout_correlations.mean() > 0.8
+    with pytest.warns(ob.OmicsbridgeWarning, match="identical, or nearly so.*0 = 1 = 2 = 3"):
+        assert abs(ob.tl.cca(views, n_comps=3).heldout_correlations.mean()) < 0.35
     assert abs(ob.tl.cca(views, n_comps=3, cv_groups=donor).heldout_correlations.mean()) < 0.35
 
 

@@ -94,7 +94,10 @@ def test_objective_is_at_least_that_of_reweighted_least_squares(seed):
 @pytest.mark.parametrize(("within", "shrinkage"), [("exclusive", 0), ("exclusive", 0.3), ("lasso", 1)])
 def test_no_penalty_is_the_unpenalised_fit(within, shrinkage):
     views, shared = linked(k=3), {"shrinkage": shrinkage, "n_comps": 3, "cv": None}
-    fit = ob.tl.group_sparse_cca(views, within=within, group_penalty=0, feature_penalty=0, tol=1e-10, **shared)
+    free = {"within": within, "group_penalty": 0, "feature_penalty": 0, "tol": 1e-10}
+    fit = ob.tl.group_sparse_cca(views, deflation="cross", **free, **shared)
+    if shrinkage == 0:  # classical variates are uncorrelated, so the two ways to deflate agree
+        assert_same_fit(ob.tl.group_sparse_cca(views, **free, **shared), fit, 1e-6)
     assert_same_fit(fit, ob.tl.cca(views, **shared), 1e-7)
 
 

@@ -8,12 +8,14 @@ from threadpoolctl import threadpool_limits
 import omicsbridge as ob
 from benchmarks import calibration
 from benchmarks.real_data import read_table
-from omicsbridge._cca.exchangeable import Exchangeable
+from omicsbridge._cca.nuisance import Nuisance
 
 from .helpers import (
     assert_close,
     linked,
     mudata_of,
+    quietly,
+    residuals,
 )
 from .methods import ALL
 from .requirements import needs_data, reference
@@ -54,16 +56,21 @@ def test_permutations_agree_with_wilks_on_gaussian_data():
     assert_close(ob.get.result(mdata).tables["test"]["pvalue"], wilks["pvalue"], 0)
 
 
-def test_reduced_rows_are_an_orthonormal_basis_of_the_residuals():
-    covariates = np.random.default_rng(0).standard_normal((20, 4))
-    basis = Exchangeable(covariates, None).reduce(np.eye(20))
-    assert_close(basis @ basis.T, np.eye(15))
-    assert_close(basis @ covariates, np.zeros((15, 4)))
+@pytest.mark.parametrize("n_blocks", [1, 3, 10])
+def test_blocks_are_set_aside_as_their_indicators_would_be(n_blocks):
+    covariates, blocks = np.random.default_rng(0).standard_normal((20, 4)), np.arange(20) % n_blocks
+    nuisance, values = Nuisance(covariates, blocks), linked(20)[0]
+    expected = residuals(values, covariates, np.eye(n_blocks)[blocks])
+    assert_close(nuisance.residuals(values), expected)
+    taken = nuisance.coordinates(values[None])[0]
+    assert_close(values.T @ values - taken.T @ taken, expected.T @ expected)
+    assert_close(nuisance.df_between(np.arange(20)), 16 - n_blocks)
 
 
 @pytest.mark.parametrize("case", [name for name, case in calibration.CASES.items() if not case.slow])
 def test_false_positives_are_not_gross(case):
-    assert calibration.rejection_rate(case, range(120), linked=False) <= 0.11
+    with quietly():
+        assert calibration.rejection_rate(case, range(120), linked=False) <= 0.11
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -130,7 +137,7 @@ def test_threads_do_not_change_the_answer():
 def test_stability_finds_planted_features_and_groups():
     mdata = ob.datasets.simulate_imaging_genetics(200, noise="independent")
     ob.tl.group_sparse_cca(mdata, groups="group", group_penalty=0.35, feature_penalty=0.05, n_comps=1, cv=None)
-    stable = ob.tl.cca_stability(mdata, n_resamples=40).query("view == 'snp' and probability > 0.7")
+    stable = ob.tl.cca_stability(mdata, n_resamples=40).query("view == 'snp' and stable")
     assert set(stable.query("level == 'group'")["name"]) == {"gene1", "gene4", "gene7"}
     found = mdata["snp"].var_names.isin(stable["name"])
     assert found[mdata["snp"].var["true_weight"] != 0].mean() >= 0.95
@@ -147,7 +154,8 @@ def test_bootstrap_intervals_cover():
 def test_bootstrap_matches_components_that_swap():
     mdata = ob.datasets.simulate_views(400, (40, 40), correlations=(0.85, 0.85), n_active=3)
     fit = ob.tl.sparse_cca(mdata, n_features=3, n_comps=2)
-    table = ob.tl.cca_bootstrap(mdata, fit, n_resamples=40).query("quantity == 'weight' and estimate != 0")
+    table = ob.tl.cca_bootstrap(mdata, fit, n_resamples=40).query("quantity == 'weight' and abs(estimate) > 0.1")
+    assert len(table) == 12
     assert (table["lower"] * table["upper"] > 0).all()
 
 

@@ -55,7 +55,8 @@ def test_points_are_paired_and_coloured_by_name(mdata):
     drawn = np.column_stack([points.get_offsets(), points.get_array()])
     by_age = fit.scores["y"].index
     assert_close(
-        drawn[np.argsort(drawn[:, 2]), :2], np.column_stack([scores["CC2"][by_age] for scores in fit.scores.values()])
+        drawn[np.argsort(drawn[:, 2]), :2],
+        np.column_stack([scores["CC2"][by_age] for scores in fit.heldout_scores.values()]),
     )
     with pytest.raises(ValueError, match="'agee'"):
         ob.pl.variates(mdata, color="agee")

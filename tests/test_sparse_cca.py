@@ -40,7 +40,8 @@ def test_threshold_is_the_root_of_the_l1_constraint(seed, p, share):
 @pytest.mark.parametrize("shape", [(150, (12, 9)), (30, (70, 45))])
 def test_no_penalty_is_pls(shape):
     views = linked(*shape, k=3)
-    assert_same_fit(ob.tl.sparse_cca(views, sparsity=1, n_comps=3), ob.tl.cca(views, shrinkage=1, n_comps=3), 1e-6)
+    fit = ob.tl.sparse_cca(views, sparsity=1, deflation="cross", n_comps=3)
+    assert_same_fit(fit, ob.tl.cca(views, shrinkage=1, n_comps=3), 1e-6)
 
 
 @pytest.mark.parametrize(("n", "widths"), [(40, (200, 90)), (150, (30, 20)), (40, (120, 60, 30))])
@@ -75,7 +76,7 @@ def test_exact_count_holds_among_duplicates():
 def test_nonnegative_weights():
     x, y = linked(60, (40, 30))
     fit = ob.tl.sparse_cca([x, y], nonnegative=True, n_comps=3)
-    assert all((weights >= 0).all(axis=None) for weights in fit.weights.values())
+    assert all((weights >= 0).all(axis=None) for weights in fit.coefficients.values())
     assert fit.heldout_correlations[0] > 0.6
     with pytest.warns(ob.OmicsbridgeWarning, match="no feature in component 1"):
         assert ob.tl.sparse_cca([x[:, 0], -x[:, 0] + y[:, 0] / 9], nonnegative=True).scores["0"].shape == (60, 0)

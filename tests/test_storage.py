@@ -52,6 +52,8 @@ def test_cca_survives_a_file(name, container, form, tmp_path):
     again = ob.get.result(read, name)
     assert_same_fit(again, fit, 0)
     assert again.params == fit.params
+    for view, scores in again.heldout_scores.items():
+        assert_close(scores, fit.heldout_scores[view], 0)
     pd.testing.assert_frame_equal(again.summary(), fit.summary())
     for view, scores in again.transform(read).items():
         assert_close(scores, fit.scores[view])
@@ -97,7 +99,7 @@ def test_slots_of_one_anndata_and_key_added():
     adata = one_anndata()
     adata.obsm["protein"] = linked()[1][:, :3] + np.random.default_rng(0).standard_normal((120, 3))
     fit = ob.tl.cca(adata, ["X", "protein"], key_added="foo")
-    assert set(adata.obsm) == {"protein", "foo", "foo_X", "foo_protein"}
+    assert set(adata.obsm) == {"protein", "foo", "foo_X", "foo_protein", "foo_X_heldout", "foo_protein_heldout"}
     assert set(adata.varm) == {"foo_weights", "foo_loadings"}
     assert_close(fit.transform(adata[:5])["protein"], adata.obsm["foo_protein"][:5])
     with pytest.raises(ValueError, match="already holds"):

@@ -65,7 +65,7 @@ def test_permutations_side_by_side_equal_those_one_by_one(monkeypatch):
         {"method": "sparse_cca", "criterion": "permutation", "heldout_cv": None, "n_comps": 1},
     )
     monkeypatch.setattr(permuted_fits, "_SWEEPS", 300)
-    monkeypatch.setattr("omicsbridge._cca.sparse.ROUGH_TOL", 1e-9)
+    monkeypatch.setattr("omicsbridge._cca.sparse_components.ROUGH_TOL", 1e-9)
     together = ob.tl.tune_cca(views, grid={"sparsity": [0.6]}, **options).tuning["score"]
     monkeypatch.setattr(permuted_fits, "_side_by_side", permuted_fits._one_by_one)
     assert_close(ob.tl.tune_cca(views, grid={"sparsity": [0.6]}, **options).tuning["score"], together, 1e-3)

@@ -25,6 +25,7 @@ class Penalty(ABC):
     """One view's constraint and penalty. Arrays are features x problems: several can be solved side by side."""
 
     smooth: ClassVar[bool] = False  # `maximise` is a plain projection, so the iterates can be extrapolated
+    side_by_side: ClassVar[bool] = True  # false for one that keeps a single problem's state
 
     @abstractmethod
     def maximise(self, gradient: Array) -> Array:
@@ -61,6 +62,15 @@ class Deflation:
     cumulative: bool  # whether each is measured after the ones before it were taken out
     images: list[list[Array]] = field(default_factory=list)
     covariances: list[Array] = field(default_factory=list)
+
+    def add(
+        self, penalties: Sequence[Penalty], weights: Sequence[Array], scores: Sequence[Array], remaining: Array
+    ) -> bool:
+        """Take one more component out. False if the views had nothing left for it."""
+        stacked = np.hstack(list(scores))
+        self.images.append([penalty.image(w) for penalty, w in zip(penalties, weights, strict=True)])
+        self.covariances.append(remaining if self.cumulative else stacked.T @ stacked)
+        return True
 
     def correction(self, index: int, weights: Sequence[Array], links: Array) -> Array:
         shares = [
@@ -138,11 +148,20 @@ def _covariances(scores: Sequence[Array]) -> Array:
     return np.einsum("inb,jnb->ijb", stacked, stacked)
 
 
+@dataclass(frozen=True)
+class Stopping:
+    max_iter: int
+    tol: float
+    trial_sweeps: int | None = None  # after which only the best start goes on; by default all run to the end
+
+
 @dataclass
 class Components:
     coefficients: list[Array]
     values: Array
     params: dict[str, Any]
+    penalties: list[Sequence[Penalty]]  # of each component, as they ended
+    exhausted: bool  # components are missing because of the rank, not of a penalty
 
 
 def ascend_components(
@@ -153,31 +172,63 @@ def ascend_components(
     k: int,
     links: Array,
     deflation: Deflation | None,
-    max_iter: int,
-    tol: float,
+    stopping: Stopping,
 ) -> Components:
     """Find components one by one, stopping early at one that vanishes. Of several starts, the best is kept."""
     found = [np.zeros((width, 0)) for width in widths]
-    values, sweeps, converged, settings = [], [], True, []
+    values, sweeps, converged, used, exhausted = [], [], True, [], False
+
+    def climb(penalties: Sequence[Penalty], start: Sequence[Array], max_iter: int) -> _Best:
+        run = ascend(factors, penalties, start, links, deflation, max_iter, stopping.tol)
+        return _Best.of(run, penalties, links, deflation)
+
     for component in range(k):
-        penalties = make_penalties(found)
-        run = ascend(factors, penalties, starts(component, found), links, deflation, max_iter, tol)
+        penalties, start = make_penalties(found), starts(component, found)
+        if stopping.trial_sweeps is not None and (n_starts := start[0].shape[1]) > 1:
+            if penalties[0].side_by_side:
+                trials = [climb(penalties, start, stopping.trial_sweeps)]
+            else:
+                singles = ([part[:, [at]] for part in start] for at in range(n_starts))
+                trials = [climb(make_penalties(found), single, stopping.trial_sweeps) for single in singles]
+            leader = trials[_first_best(np.array([trial.objective for trial in trials]))]
+            penalties, start = leader.penalties, leader.weights
+        best = climb(penalties, start, stopping.max_iter)
+        if not all(w.any() for w in best.weights):
+            break
+        if deflation is not None and not deflation.add(penalties, best.weights, best.scores, best.remaining):
+            exhausted = True
+            break
+        found = [np.hstack(pair) for pair in zip(found, best.weights, strict=True)]
+        values.append(best.objective)
+        sweeps.append(best.run.n_iter)
+        used.append(penalties)
+        converged = converged and best.run.converged
+    params: dict[str, Any] = {"n_iter": np.array(sweeps, dtype=int), "converged": converged}
+    for name in used[0][0].settings() if used else ():
+        params[name] = tuple(np.array([row[view].settings()[name] for row in used]) for view in range(len(widths)))
+    return Components(found, np.array(values), params, used, exhausted)
+
+
+@dataclass
+class _Best:
+    """The best of the problems that a run solved side by side."""
+
+    run: Ascent
+    penalties: Sequence[Penalty]
+    weights: list[Array]
+    scores: list[Array]
+    remaining: Array
+    objective: float
+
+    @classmethod
+    def of(cls, run: Ascent, penalties: Sequence[Penalty], links: Array, deflation: Deflation | None) -> _Best:
         remaining = (deflation or Deflation(False)).remaining(run.weights, run.scores)
         objectives = np.einsum("ij,ijb->b", links, remaining) / 2
-        best = int(np.argmax(objectives >= objectives.max() - 1e-9 * abs(objectives.max())))
-        weights = [w[:, [best]] for w in run.weights]
-        if not all(w.any() for w in weights):
-            break
-        if deflation is not None:
-            scores = np.hstack([s[:, [best]] for s in run.scores])
-            deflation.images.append([penalty.image(w) for penalty, w in zip(penalties, weights, strict=True)])
-            deflation.covariances.append(remaining[:, :, best] if deflation.cumulative else scores.T @ scores)
-        found = [np.hstack(pair) for pair in zip(found, weights, strict=True)]
-        values.append(objectives[best])
-        sweeps.append(run.n_iter)
-        settings.append([penalty.settings() for penalty in penalties])
-        converged = converged and run.converged
-    params: dict[str, Any] = {"n_iter": np.array(sweeps, dtype=int), "converged": converged}
-    for name in settings[0][0] if settings else ():
-        params[name] = tuple(np.array([row[view][name] for row in settings]) for view in range(len(widths)))
-    return Components(found, np.array(values), params)
+        at = _first_best(objectives)
+        weights, scores = ([part[:, [at]] for part in parts] for parts in (run.weights, run.scores))
+        return cls(run, penalties, weights, scores, remaining[:, :, at], objectives[at])
+
+
+def _first_best(objectives: Array) -> int:
+    """Rounding must not choose between starts that reached the same maximum."""
+    return int(np.argmax(objectives >= objectives.max() - 1e-9 * abs(objectives.max())))

@@ -13,7 +13,7 @@ from .._linalg.decompose import column_norms, reciprocal, top_eigen, top_singula
 from .._linalg.threads import threaded_blas
 from .._linalg.types import Array
 from .._linalg.view import Dense
-from .ascent import UnitNorm, ascend_components, unit_columns
+from .ascent import Stopping, UnitNorm, ascend_components, unit_columns
 from .problem import Problem
 
 
@@ -142,7 +142,6 @@ def _sumcor(whitened: list[Array], k: int, objective: Objective) -> Directions:
         k,
         objective.links,
         None,
-        objective.max_iter,
-        objective.tol,
+        Stopping(objective.max_iter, objective.tol),
     )
     return Directions(found.coefficients, found.values, _same_pull(objective, len(found.values)), found.params)

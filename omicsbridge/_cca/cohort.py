@@ -27,6 +27,7 @@ class Cohort:
     ids: Array  # each sample's place in the order by which folds are dealt
     gaps: Literal["filled", "pairwise", "kept"] = "filled"
     known_scans: list[Scan] | None = None
+    units: Array | None = None  # a code that related samples share: cells of one donor, or copies of one sample
 
     @property
     def n(self) -> int:
@@ -36,6 +37,11 @@ class Cohort:
     def n_free(self) -> int:
         """The sample size once covariates have taken their degrees of freedom."""
         return self.n - self.covariates.shape[1]
+
+    @property
+    def unit_codes(self) -> Array:
+        """From 0, with each sample a unit of its own where none are related."""
+        return np.unique(self.ids if self.units is None else self.units, return_inverse=True)[1]
 
     @property
     def widths(self) -> list[int]:
@@ -57,7 +63,10 @@ class Cohort:
 
     def take(self, rows: Array) -> Cohort:
         views = [view.along(0, rows) for view in self.views]
-        return replace(self, views=views, covariates=self.covariates[rows], ids=self.ids[rows], known_scans=None)
+        units = None if self.units is None else self.units[rows]
+        return replace(
+            self, views=views, covariates=self.covariates[rows], ids=self.ids[rows], known_scans=None, units=units
+        )
 
 
 @dataclass

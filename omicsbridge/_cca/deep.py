@@ -34,6 +34,7 @@ def correlate_outputs(outputs: list[Array], k: int) -> tuple[Directions, list[Ar
 @dataclass(frozen=True)
 class Deep(Method):
     linear: ClassVar[bool] = False
+    nested: ClassVar[bool] = False
     hidden: tuple[int, ...]  # the layers' widths, the same for every view
     epochs: int
     batch_size: int
@@ -62,7 +63,7 @@ class Deep(Method):
             for sd, module in zip(training.problem.sd, self.encoders, strict=True)
         ]
         views = [view.along(1, kept) for view, kept in zip(training.views, inputs, strict=True)]
-        modules, history = train_networks(views, training.cohort.ids, max(k, _LEAST_OUTPUTS), self)
+        modules, history = train_networks(views, training.cohort.unit_codes, max(k, _LEAST_OUTPUTS), self)
         encoders = []
         for kept, module, given, view in zip(inputs, modules, self.encoders, training.views, strict=True):
             arrays = {str(index): tensor.numpy().copy() for index, tensor in enumerate(module.state_dict().values())}

@@ -18,7 +18,10 @@ from .cohort import Adjustment, Cohort
 from .folds import Fold, Folding
 from .heldout import HeldOut
 from .method import Encoder, Method, Solution
+from .out_of_fold import OutOfFold
+from .predictor import Predictor, learn_predictor
 from .problem import spans
+from .replicates import effective_size
 from .training import Split, Training, train_with_folds
 
 DEFAULT_COMPONENTS = 10
@@ -42,7 +45,7 @@ class ViewModel:
         if (linear := self.encoder.linear_map) is None:
             return None
         return (
-            linear * np.sign(self.stretch)
+            self.encoder.solved * np.sign(self.stretch)
             if name == "coefficients"
             else linear * self.adjustment.gain[:, None] * self.stretch
         )
@@ -59,6 +62,7 @@ class Fit:
     heldout: Array | None
     params: dict[str, Any]
     tables: dict[str, Any]
+    predictor: Predictor | None = None  # without one, views are predicted from the variates alone
 
     @property
     def k(self) -> int:
@@ -75,9 +79,36 @@ class Fit:
         pairs = np.einsum("ikjk->ijk", blocks)[np.triu_indices(n_views, 1)]
         return pairs[pairs.any(axis=1) | ~pairs.any()].mean(axis=0)  # views that share no sample have no correlation
 
+    def mean_cross_loadings(self, index: int) -> Array:
+        """Features x components: a view's correlations with the other views' variates."""
+        by_view = self.models[index].structure.reshape(-1, len(self.models), self.k)
+        return np.delete(by_view, index, axis=1).mean(axis=1)
 
-def fit_cca(cohort: Cohort, method: Method, n_comps: Any, folding: Folding | None) -> tuple[Fit, list[Array]]:
-    """The fit, and each view's scores for the cohort."""
+    def variance_shares(self, index: int) -> Array:
+        """Views x components: the share of one view's variance that each view's variates explain.
+
+        A variate counts only for what it adds to its view's earlier ones, so the shares sum to their joint R squared.
+        """
+        model = self.models[index]
+        variances = model.adjustment.scaled_sd**2
+        beyond = [model.structure[:, part] @ _in_turn(self.score_correlation[part, part]) for part in self.spans]
+        return variances @ np.square(beyond) / variances.sum()
+
+
+def _in_turn(correlation: Array) -> Array:
+    """Column j mixes the variates into what variate j adds to the earlier ones, with unit variance (Gram-Schmidt)."""
+    mixtures = np.eye(len(correlation))
+    for at, column in enumerate(mixtures.T):
+        column -= mixtures[:, :at] @ (correlation[at] @ mixtures[:, :at])
+        variance = column @ correlation @ column
+        column *= 1 / np.sqrt(variance) if variance > 1e-10 else 0
+    return mixtures
+
+
+def fit_cca(
+    cohort: Cohort, method: Method, n_comps: Any, folding: Folding | None
+) -> tuple[Fit, list[Array], list[Array] | None]:
+    """The fit, and each view's scores for the cohort: as fitted, and from the folds that left them out."""
     for name, n_varying in zip(cohort.names, cohort.n_varying, strict=True):
         if not n_varying:
             raise ValueError(f"Every feature of view {name!r} is constant over the {cohort.n} fitted samples.")
@@ -97,8 +128,18 @@ def fit_cca(cohort: Cohort, method: Method, n_comps: Any, folding: Folding | Non
     method = method.resolved(training)
     solution = method.fit(training, k)
     k = _report(solution, k, asked)
-    heldout = _heldout(method, splits, folds, k) if folds and k else None
-    return describe(training, solution, heldout)
+    fit, scores = describe(training, solution)
+    if not (folds and k):
+        return fit, scores, None
+    out_of_fold = OutOfFold(cohort, scores, [model.matrix("loadings") for model in fit.models])
+    fit.heldout = _heldout(method, splits, folds, k, out_of_fold)
+    heldout_scores = out_of_fold.scores()
+    if cohort.units is not None:
+        fit.params["n_independent"] = effective_size(heldout_scores, cohort.unit_codes)
+    if (shrinkage := method.shrinkage_for_prediction(solution)) is not None:
+        maps = [weights * model.stretch for weights, model in zip(solution.coefficients, fit.models, strict=True)]
+        fit.predictor = learn_predictor(training, maps, heldout_scores, shrinkage)
+    return fit, scores, heldout_scores
 
 
 def _components(asked: int | None, most: int) -> int:
@@ -132,14 +173,15 @@ def _report(solution: Solution, k: int, asked: int | None) -> int:
     return found
 
 
-def _heldout(method: Method, splits: Iterator[Split], folds: list[Fold], k: int) -> Array:
+def _heldout(method: Method, splits: Iterator[Split], folds: list[Fold], k: int, out_of_fold: OutOfFold) -> Array:
     heldout = HeldOut([len(test) for _, test in folds], k)
-    for split in progress(splits, "Held-out folds", len(folds)):
-        heldout.add(split, [method.fit(split.train, k, rough=True)])
+    for split, (train, test) in progress(zip(splits, folds, strict=True), "Held-out folds", len(folds)):
+        solution = method.fit(split.train, k, rough=True)
+        heldout.add(split, [solution], out_of_fold.add(split, solution, train, test))
     return heldout.correlations()[0][0]
 
 
-def describe(training: Training, solution: Solution, heldout: Array | None) -> tuple[Fit, list[Array]]:
+def describe(training: Training, solution: Solution) -> tuple[Fit, list[Array]]:
     cohort, k = training.cohort, len(solution.values)
     if solution.scores is not None and training.problem.covariance is None:
         raw = [scores * np.sqrt(cohort.n - 1) for scores in solution.scores]
@@ -166,7 +208,7 @@ def describe(training: Training, solution: Solution, heldout: Array | None) -> t
     ]
     constant = tuple(int(np.sum(adjustment.sd == 0)) for adjustment in training.adjustments)
     params = {**solution.params, "n_comps": k, "n_samples": cohort.n, "n_constant": constant}
-    fit = Fit(models, correlation * signs * signs[:, None], solution.values, heldout, params, solution.tables)
+    fit = Fit(models, correlation * signs * signs[:, None], solution.values, None, params, solution.tables)
     return fit, [np.multiply(scores, model.stretch, out=scores) for scores, model in zip(raw, models, strict=True)]
 
 

@@ -7,12 +7,14 @@ size and of units. The level follows the iterations at first, and is then held, 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from .._linalg.types import Array
 from .._linalg.view import Operator
 from .ascent import Penalty, unit_columns
+from .block_deflation import Deflated
 from .feature_groups import Groups
 
 _ADAPTIVE_SWEEPS = 50
@@ -24,6 +26,7 @@ _LEAST_NEW_GROUPS = 10
 class GroupLasso(Penalty):
     """`lambda * sum of sqrt(size) * |w_g|2 + alpha * |w|1`, with features taken as orthogonal (Lin et al. 2013)."""
 
+    side_by_side: ClassVar[bool] = False
     groups: Groups
     group_fraction: float
     feature_fraction: float
@@ -62,12 +65,12 @@ class Exclusive(GroupLasso):
     group's strongest are dropped. A fixed point meets the stated problem's optimality conditions at `settings()`.
     """
 
-    factor: Operator
+    factor: Operator | Deflated
     shrinkage: float
     length: float = 0.0
     curvature: float = 1.0
     _held: Array = field(default_factory=lambda: np.zeros(0, dtype=bool))
-    _columns: tuple[Operator, Array, Array, Array] | None = None
+    _columns: tuple[Operator | Deflated, Array, Array, Array] | None = None
 
     @property
     def _exclusive(self) -> float:
@@ -113,7 +116,7 @@ class Exclusive(GroupLasso):
         self._columns = (columns, slots, feature_of, np.append(0, np.cumsum(groups.sizes[wanted])))
 
     def _descend(
-        self, columns: Operator, feature_of: Array, edges: Array, pull: Array, copies: Array
+        self, columns: Operator | Deflated, feature_of: Array, edges: Array, pull: Array, copies: Array
     ) -> tuple[Array, float]:
         """Accelerated proximal gradient steps, until they have shrunk enough. Returns the copies and their length."""
         from .thresholds import group_prox
@@ -143,5 +146,5 @@ class Exclusive(GroupLasso):
         return copies, float(np.sqrt(np.abs(copies @ bent)))
 
 
-def _shrunk_product(factor: Operator, shrinkage: float, weights: Array) -> Array:
+def _shrunk_product(factor: Operator | Deflated, shrinkage: float, weights: Array) -> Array:
     return weights if shrinkage == 1 else (1 - shrinkage) * factor.tdot(factor.dot(weights)) + shrinkage * weights

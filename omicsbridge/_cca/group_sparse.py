@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from .._linalg.types import Array
-from .ascent import Deflation, ascend_components
 from .closed_form import Objective
 from .cohort import Cohort
 from .feature_groups import Groups, learn_groups
@@ -16,7 +15,7 @@ from .group_penalties import Exclusive, GroupLasso
 from .method import UNSTORED, Method, Solution
 from .ridge import Ridge
 from .shrinkage import resolve_shrinkage
-from .sparse import ROUGH_TOL, dense_starts, warm_starts
+from .sparse_components import Breadth, SparseSearch, warm_starts
 from .training import Training
 
 
@@ -31,6 +30,7 @@ class GroupSparse(Method):
     max_iter: int
     tol: float
     rng: int
+    deflation: str
 
     def _unpenalised(self) -> Ridge:
         """The views that no penalty holds back must still have samples enough."""
@@ -51,43 +51,33 @@ class GroupSparse(Method):
         return replace(self, groups=groups, shrinkage=resolve_shrinkage(self.shrinkage, training))
 
     def fit(self, training: Training, k: int, *, start: Solution | None = None, rough: bool = False) -> Solution:
-        problem, made = training.problem, []
+        problem = training.problem
         groups = [Groups.of(named, sd > 0) for named, sd in zip(self.groups, problem.sd, strict=True)]
-
-        def make_penalties(_: list[Array]) -> list[GroupLasso]:
-            made.append([self._penalty(index, view_groups, training) for index, view_groups in enumerate(groups)])
-            return made[-1]
-
-        # A start that is not overfitted shows the first thresholds which features matter.
-        shrinkage = self._unpenalised().shrinkage
-        first = warm_starts(start, k) or dense_starts(problem, shrinkage, k, self.connections, rough)
-        k = min(k, first[0].shape[1])
-        found = ascend_components(
-            problem.reused_factors,
-            make_penalties,
-            lambda component, _: [part[:, [component]] for part in first],
-            training.cohort.widths,
-            k,
+        # Starts run one after another here, so a search over penalties makes do with one.
+        first = Breadth(1 if rough and k == 1 else 3, 0)
+        search = SparseSearch(
+            problem,
+            lambda _, factors: [self._penalty(index, groups[index], factor) for index, factor in enumerate(factors)],
             self.connections,
-            Deflation(cumulative=True),
+            self.deflation,
             self.max_iter,
-            max(self.tol, ROUGH_TOL) if rough else self.tol,
+            self.tol,
+            rough,
+            self._unpenalised().shrinkage,  # a start that is not overfitted shows the first thresholds what matters
+            (first, Breadth(1, 0)),
         )
-        solution = Solution.linear(found.coefficients, found.values, **self.settings(), **found.params)
-        solution.vanished = len(found.values) < k
+        solution, found = search.run(k, warm_starts(start, k))
+        solution.params = {**self.settings(), **solution.params}
         if not rough:
-            solution.tables = _group_tables(
-                training.cohort.names, groups, made[: len(found.values)], found.coefficients
-            )
+            penalties = cast("list[list[GroupLasso]]", found.penalties)
+            solution.tables = _group_tables(training.cohort.names, groups, penalties, found.coefficients)
         return solution
 
-    def _penalty(self, index: int, groups: Groups, training: Training) -> GroupLasso:
+    def _penalty(self, index: int, groups: Groups, factor: Any) -> GroupLasso:
         fractions = self.group_penalty[index], self.feature_penalty[index]
         if self.within == "lasso":
             return GroupLasso(groups, *fractions)
-        return Exclusive(
-            groups, *fractions, factor=training.problem.reused_factors[index], shrinkage=self.shrinkage[index]
-        )
+        return Exclusive(groups, *fractions, factor=factor, shrinkage=self.shrinkage[index])
 
 
 def _group_tables(

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._linalg.decompose import reciprocal
 from .._linalg.types import Array
-from .method import Solution
+from .method import LinearEncoder, Solution
 from .training import Split
 
 _LEAST_FOR_OWN_CORRELATION = 5
@@ -49,11 +49,14 @@ class HeldOut:
         self._sums: list[Array] = []
         self._fitted: list[Array] = []
 
-    def add(self, split: Split, solutions: Sequence[Solution]) -> None:
+    def add(self, split: Split, solutions: Sequence[Solution], scores: Sequence[Array] | None = None) -> None:
+        """`scores` are the test samples' variates, where the caller has them already."""
         n_views = len(split.train.adjustments)
         fitted = np.concatenate([np.arange(self.k) < len(solution.values) for solution in solutions])
         sums = np.zeros((n_views * (n_views - 1) // 2, 6, len(fitted)))
-        if fitted.any():
+        if scores is not None:
+            sums[:, :, fitted] = pair_sums(scores)
+        elif fitted.any():
             sums[:, :, fitted] = self._pair_sums(split, [solution for solution in solutions if len(solution.values)])
         self._sums.append(sums)
         # A component that a penalty removed has failed; one that the fold's rank rules out is unknown.
@@ -61,7 +64,7 @@ class HeldOut:
 
     def _pair_sums(self, split: Split, solutions: Sequence[Solution]) -> Array:
         train, views = split.train, range(len(split.train.adjustments))
-        if any(encoder.kind != "linear" for encoder in solutions[0].encoders):
+        if any(not isinstance(encoder, LinearEncoder) for encoder in solutions[0].encoders):
             tested = train.adjusted(split.test)
             return pair_sums([np.hstack([s.encoders[i].encode(tested[i]) for s in solutions]) for i in views])
         stacked = [np.hstack(parts) for parts in zip(*(s.coefficients for s in solutions), strict=True)]

@@ -35,6 +35,11 @@ class Encoder(ABC):
         """Features x components, where the variates are a linear function of the features."""
         return None
 
+    @property
+    def solved(self) -> Array | None:
+        """The coefficients as the solver found them, where that is not the map itself."""
+        return self.linear_map
+
     def state(self) -> dict[str, Any]:
         stored = {item.name: getattr(self, item.name) for item in fields(self) if item.metadata.get("stored", True)}
         return {"kind": self.kind, **stored}
@@ -81,6 +86,7 @@ class Method(ABC):
 
     linear: ClassVar[bool] = True  # needs only covariances
     keeps_gaps: ClassVar[bool] = False  # models missing values itself
+    nested: ClassVar[bool] = True  # its first components are the same however many are asked for
 
     def check(self, cohort: Cohort) -> None:  # noqa: B027
         """Refuse, before any long work, data that this method cannot fit."""
@@ -91,6 +97,10 @@ class Method(ABC):
 
     def most_components(self, cohort: Cohort) -> int:
         return min(cohort.n_free - 1, *cohort.n_varying)
+
+    def shrinkage_for_prediction(self, solution: Solution) -> Sequence[float] | None:
+        """Each view's shrinkage, if predictions may draw on all its features; None to predict from the variates."""
+        return None
 
     def resolved(self, training: Training) -> Self:
         """Settle each "auto" that depends on one view alone. Such a choice cannot leak into held-out correlations."""

@@ -97,12 +97,18 @@ class _Batches:
                 yield [tensor[batch] for tensor in tensors]
 
 
-def train_networks(views: Sequence[View], ids: Array, n_outputs: int, settings: Deep) -> tuple[list[Any], list[float]]:
+def train_networks(
+    views: Sequence[View], units: Array, n_outputs: int, settings: Deep
+) -> tuple[list[Any], list[float]]:
     """The networks at their best validation score, on the CPU, and that score at each check."""
     rng, device = np.random.default_rng(settings.rng), torch.device(settings.device)
-    rows = np.argsort(ids, kind="stable")[rng.permutation(len(ids))]
+    places = np.argsort(rng.permutation(units.max() + 1))[units]
+    rows = np.argsort(places, kind="stable")
     most = min(_MOST_VALIDATION_ROWS, max(_CHUNK_ENTRIES // sum(view.shape[1] for view in views), 100), len(rows) - 3)
     n_checked = min(max(round(settings.validation * len(rows)), 3), most) if settings.validation and most >= 3 else 0
+    if n_checked:  # related samples stay on one side, or they would vouch for a network that has memorised them
+        n_checked = int(np.sum(places <= places[rows[n_checked - 1]]))
+        n_checked *= len(rows) - n_checked >= 3
     batches = _Batches(views, rows[n_checked:], settings.batch_size, device, rng)
     fitted = batches.load(rows[n_checked:][: max(min(most, _MOST_ROTATION_ROWS), 3)])
     checked = batches.load(rows[:n_checked]) if n_checked else fitted

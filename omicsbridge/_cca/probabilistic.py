@@ -35,6 +35,7 @@ _KEPT_ENTRIES = 2**25
 class Probabilistic(Method):
     linear: ClassVar[bool] = False
     keeps_gaps: ClassVar[bool] = True
+    nested: ClassVar[bool] = False
     noise_rank: tuple[Any, ...]
     max_iter: int
     tol: float

@@ -15,10 +15,13 @@ from .fitting import Fit, describe
 from .method import Method
 from .training import train_on
 
+_REACH = 2  # how many places down a component may have slipped in a refit
+
 
 @dataclass
 class Refit:
     fit: Fit
+    rows: Array  # the samples that it was made on
     original: Array  # the original's components that have a match
     matched: Array
     signs: Array
@@ -49,11 +52,10 @@ def bootstraps(units: Array, count: int, rng: np.random.Generator) -> Iterator[A
 
 
 def refits(
-    cohort: Cohort, method: Method, scores: Sequence[Array], samples: Iterator[Array], count: int
+    cohort: Cohort, method: Method, scores: Sequence[Array], samples: Iterator[Array], count: int, *, spare: bool
 ) -> Iterator[Refit]:
-    from scipy.optimize import linear_sum_assignment
-
-    k = scores[0].shape[1]
+    """With `spare`, refits have further components to match, so that no match depends on how many were asked for."""
+    k = scores[0].shape[1] + _REACH * (spare and method.nested)
     for rows in progress(samples, "Resampling", count):
         sample = cohort.take(rows)
         if method.is_degenerate(len(np.unique(rows)) - (cohort.n - cohort.n_free), sample.n_varying):
@@ -61,11 +63,20 @@ def refits(
                 "A resample has too few distinct samples for an unshrunk fit. Refit with `shrinkage` above 0."
             )
         training = train_on(sample, method.linear)
-        fit, new = describe(training, method.fit(training, min(k, method.most_components(sample)), rough=True), None)
+        fit, new = describe(training, method.fit(training, min(k, method.most_components(sample)), rough=True))
         agreement = sum(_unit(old[rows]).T @ _unit(part) for old, part in zip(scores, new, strict=True))
-        original, matched = linear_sum_assignment(np.abs(agreement), maximize=True)
+        original, matched = _matched_in_turn(np.abs(agreement))
         signs = np.where(np.asarray(agreement)[original, matched] < 0, -1.0, 1.0)
-        yield Refit(fit, original, matched, np.abs(signs) if any(fit.params.get("nonnegative", ())) else signs)
+        yield Refit(fit, rows, original, matched, np.abs(signs) if any(fit.params.get("nonnegative", ())) else signs)
+
+
+def _matched_in_turn(agreement: Array) -> tuple[Array, Array]:
+    """Each of the original's components takes the likest refitted one that is still free and within reach."""
+    matched: list[int] = []
+    for component, row in enumerate(agreement[: agreement.shape[1]]):
+        free = [at for at in range(min(component + 1 + _REACH, len(row))) if at not in matched]
+        matched.append(free[int(np.argmax(row[free]))])
+    return np.arange(len(matched)), np.array(matched, dtype=int)
 
 
 def _unit(scores: Array) -> Array:

@@ -49,6 +49,9 @@ class Ridge(Method):
                 'whatever the data. Set `shrinkage` to "auto" or above 0, or use fewer features.'
             )
 
+    def shrinkage_for_prediction(self, solution: Solution) -> Sequence[float]:
+        return solution.params["shrinkage"]
+
     def resolved(self, training: Training) -> Self:
         return replace(self, shrinkage=resolve_shrinkage(self.shrinkage, training))
 

@@ -34,7 +34,7 @@ def analytic_intensity(training: Training, index: int) -> float:
     # Unscaled data shrink towards a typical variance, so that the unit does not matter. Weighting it by variance
     # keeps a crowd of barely expressed features from setting it.
     ridge = intensity * (variances @ variances) / variances.sum()
-    return float(ridge / (ridge + 1 - intensity))
+    return float(ridge / (ridge + (1 - intensity)))
 
 
 def _off_diagonal_squares(training: Training, index: int) -> float:

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from .._linalg.types import Array
-from .ascent import Deflation, Penalty, ascend_components, unit_columns
-from .closed_form import Objective
+from .ascent import Penalty, unit_columns
 from .cohort import Cohort
 from .method import UNSTORED, Method, Solution
 from .problem import Problem
-from .ridge import solve_ridge
+from .sparse_components import Breadth, SparseSearch, warm_starts
 from .training import Training
 
-ROUGH_TOL = 1e-3
+_USUAL_SPARSITY = 0.3  # PMA's
+_LEAST_FEATURES = 3  # the default bound admits this many of equal weight, however narrow the view
 
 
 @dataclass
@@ -51,64 +51,71 @@ class KeepLargest(Penalty):
         return unit_columns(weights)
 
 
-def dense_starts(problem: Problem, shrinkage: Sequence[float], k: int, links: Array, rough: bool) -> list[Array]:
-    """The unpenalised solution: for two views and full shrinkage, the cross-covariance's singular vectors."""
-    return solve_ridge(problem, shrinkage, k, Objective(links, tol=1e-5), rough=rough).weights
-
-
-def warm_starts(start: Solution | None, k: int) -> list[Array] | None:
-    return start.coefficients if start is not None and len(start.values) >= k else None
-
-
 @dataclass(frozen=True)
 class Sparse(Method):
-    sparsity: tuple[float, ...]
-    n_features: tuple[int, ...]  # zero where `sparsity` rules
+    sparsity: tuple[Any, ...]
+    n_features: tuple[Any, ...]  # a count, or a tuple of one for each component; zero where `sparsity` rules
     nonnegative: tuple[bool, ...]
     connections: Array
     max_iter: int
     tol: float
+    deflation: str
     init: tuple[Array, ...] | None = field(default=None, metadata=UNSTORED)
 
     def check(self, cohort: Cohort) -> None:
         for name, count, most in zip(cohort.names, self.n_features, cohort.n_varying, strict=True):
-            if count > most:
-                raise ValueError(f"`n_features` is {count}, but view {name!r} has {most} features that vary.")
+            if np.max(count) > most:
+                raise ValueError(f"`n_features` is {np.max(count)}, but view {name!r} has {most} features that vary.")
         for name, start, width in zip(cohort.names, self.init or (), cohort.widths, strict=False):
             if len(start) != width:
                 raise ValueError(f"`init` has {len(start)} rows for the {width} features of view {name!r}.")
 
-    def penalties(self, problem: Problem) -> list[Penalty]:
+    @property
+    def _n_counts(self) -> int | None:
+        """How many components `n_features` lists, if it differs by component."""
+        return len(self.n_features[0]) if isinstance(self.n_features[0], tuple) else None
+
+    def most_components(self, cohort: Cohort) -> int:
+        most = super().most_components(cohort)
+        return min(most, self._n_counts or most)
+
+    def resolved(self, training: Training) -> Self:
+        sparsity = tuple(
+            float(np.clip(np.sqrt(_LEAST_FEATURES / max(width, 1)), _USUAL_SPARSITY, 1)) if share == "auto" else share
+            for share, width in zip(self.sparsity, training.problem.n_varying, strict=True)
+        )
+        return replace(self, sparsity=sparsity)
+
+    def penalties(self, problem: Problem, component: int = 0) -> list[Penalty]:
+        counts = [count[component] if isinstance(count, tuple) else count for count in self.n_features]
         # No unit vector has an L1 norm below 1, so the strongest penalty keeps one feature.
         return [
             KeepLargest(count, positive) if count else L1Bound(max(share * np.sqrt(width), 1.0), positive)
             for share, count, positive, width in zip(
-                self.sparsity, self.n_features, self.nonnegative, problem.n_varying, strict=True
+                self.sparsity, counts, self.nonnegative, problem.n_varying, strict=True
             )
         ]
 
     def fit(self, training: Training, k: int, *, start: Solution | None = None, rough: bool = False) -> Solution:
-        problem, penalties = training.problem, self.penalties(training.problem)
+        problem, n_views = training.problem, len(self.sparsity)
         if self.init is not None and min(part.shape[1] for part in self.init) < k:
             raise ValueError(f"`init` needs a column for each of the {k} components.")
+        search = SparseSearch(
+            problem,
+            lambda component, _: self.penalties(problem, component),
+            self.connections,
+            self.deflation,
+            self.max_iter,
+            self.tol,
+            rough,
+            [1.0] * n_views,
+            (Breadth(4, 2), Breadth(2, 1)),
+            both_signs=any(self.nonnegative),
+            cumulative=n_views == 2,  # as PMA's CCA and MultiCCA each do
+        )
         # Given starts may have seen the held-out samples.
         given = warm_starts(start, k) if rough or self.init is None else self.init
-        first = given or dense_starts(problem, [1.0] * len(penalties), k, self.connections, rough)
-        k = min(k, first[0].shape[1])
-        signs = np.array([1.0, -1.0] if any(self.nonnegative) and not given else [1.0])
-        found = ascend_components(
-            problem.reused_factors,
-            lambda _: penalties,
-            lambda component, _: [part[:, [component]] * signs for part in first],
-            training.cohort.widths,
-            k,
-            self.connections,
-            Deflation(cumulative=len(penalties) == 2),  # as PMA's CCA and MultiCCA each do
-            self.max_iter,
-            max(self.tol, ROUGH_TOL) if rough else self.tol,
-        )
-        solution = Solution.linear(
-            found.coefficients, found.values * (training.cohort.n - 1), **self.settings(), **found.params
-        )
-        solution.vanished = len(found.values) < k
+        solution, _ = search.run(k, given, comparable=self._n_counts is None)
+        solution.values = solution.values * (training.cohort.n - 1)
+        solution.params = {**self.settings(), **solution.params}
         return solution

@@ -70,6 +70,9 @@ class Tuned(Method):
     def most_components(self, cohort: Cohort) -> int:
         return self.base.most_components(cohort)
 
+    def shrinkage_for_prediction(self, solution: Solution) -> Sequence[float] | None:
+        return self.base.shrinkage_for_prediction(solution)
+
     def resolved(self, training: Training) -> Self:
         return replace(self, base=self._at(self._middle).resolved(training))
 
@@ -175,7 +178,8 @@ class _Scorer:
         if not len(solution.values):
             return np.inf
         variates = [encoder.encode(view) for encoder, view in zip(solution.encoders, self.training.views, strict=True)]
-        rho, n = float(mean_correlation(pair_sums(variates))[0]), self.training.cohort.n_free
+        cohort, rho = self.training.cohort, float(mean_correlation(pair_sums(variates))[0])
+        n = min(cohort.n_free, cohort.unit_codes.max() + 1)  # related samples count once
         df = candidate.degrees_of_freedom(self.training, solution)
         price = np.log(n) if self.search.criterion == "bic" else 2.0
         return (len(variates) - 1) * n * np.log(max(1 - rho**2, 1e-12)) + price * df * n / max(n - df - 1, 1)

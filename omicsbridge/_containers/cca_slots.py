@@ -33,6 +33,7 @@ def cca_writes(
     keys: tuple[str, str],
     state: dict[str, Any],
     scores: Sequence[Array],
+    heldout: Sequence[Array] | None,
     by_feature: Mapping[str, Sequence[Array | None]],
 ) -> list[Write]:
     data, (key, embedding) = study.data, keys
@@ -53,6 +54,11 @@ def cca_writes(
             )
         else:
             writes.append((assay.owner, "obsm", stored["scores_key"], scores[index].copy()))
+        if heldout is not None and assay.owner is None:
+            stored["heldout"] = heldout[index].copy()
+        elif heldout is not None:
+            stored["heldout_key"] = f"{stored['scores_key']}_heldout"
+            writes.append((assay.owner, "obsm", stored["heldout_key"], heldout[index].copy()))
         if assay.owner is None or assay.use_rep is not None:
             stored.update({name: packed(values[index]) for name, values in by_feature.items()})
     for name, values in by_feature.items():
@@ -127,6 +133,21 @@ def stored_scores(data: Any, key: str, entry: Mapping[str, Any]) -> list[pd.Data
             raise ValueError(f"View {view!r} now holds a different fit under {key!r}. Run the method again.")
         frames.append(pd.DataFrame(stored_matrix(holder, str(stored["scores_key"])), index=holder.obs_names))
     return frames
+
+
+def stored_heldout(data: Any, entry: Mapping[str, Any]) -> list[Array] | None:
+    """Each view's held-out scores; None if the fit had no folds, or the container has lost some."""
+    matrices = []
+    for index in range(len(entry["views"])):
+        stored = entry["views"][str(index)]
+        matrix = stored.get("heldout")
+        if "heldout_key" in stored:
+            holder = data if is_anndata(data) else members_of(data)[str(stored["features"]["view"])]
+            matrix = holder.obsm.get(str(stored["heldout_key"]))
+        if matrix is None:
+            return None
+        matrices.append(np.array(matrix))
+    return matrices
 
 
 def is_stored(data: Any, key: str, singular_values: Array) -> bool:

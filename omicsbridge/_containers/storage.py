@@ -76,8 +76,6 @@ def commit(writes: Sequence[Write]) -> None:
         warnings.filterwarnings("ignore", message=".*(initializing view as actual|Trying to modify attribute).*")
         try:
             for holder, slot, key, value in writes:
-                if value is None and key not in getattr(holder, slot):
-                    continue
                 if slot == "obs" and holder.is_view:  # unlike the other slots, it would not delete from a view
                     holder.uns = dict(holder.uns)
                 done.append((holder, slot, key, getattr(holder, slot).get(key)))

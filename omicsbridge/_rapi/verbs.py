@@ -73,6 +73,7 @@ def fit_cca(views: dict[str, Any], method: str, options: Any, tune: bool) -> dic
         "heldout_correlations": fit.heldout_correlations,
         "singular_values": fit.singular_values,
         **matrices,
+        "heldout_scores": None if fit._heldout is None else dict(zip(fit.views, fit._heldout, strict=True)),
         "embedding": fit.embedding.to_numpy(),
         "samples": None if aligned else list(map(str, fit.embedding.index)),
         "summary": fit.summary(),

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._cca import kernels, networks  # noqa: F401  (registers their encoders)
+from .._cca import block_deflation, kernels, networks  # noqa: F401  (registers their encoders)
 from .._cca.cohort import Adjustment
 from .._cca.fitting import Fit, ViewModel
 from .._cca.latent_model import LatentEncoder
 from .._cca.method import Encoder
+from .._cca.predictor import Predictor
 from .._containers.annotations import sample_table
 from .._containers.assay import Assay, has_names
 from .._containers.covariates import CovariateCoding
@@ -27,6 +28,7 @@ from .._containers.study import Study, join
 from .._linalg.types import Array
 from .._linalg.view import View
 from .._messages import not_found
+from .migration import current_cca
 from .prediction import predict_view
 from .scoring import ScaleTest, apply_to_rows
 
@@ -43,12 +45,16 @@ class CCAResult:
         The same on samples left out of the fit, or `None`. With many features, judge a fit by these.
     scores
         For each view, samples x components, with unit variance on the fitted samples.
+    heldout_scores
+        For each view, each fitted sample's variates from the fold that left it out, or `None`. They have the signs of
+        `scores`, and are on the scale of new samples.
     embedding
         Samples x components: the mean of the scores over the views that each sample has.
     weights
         For each view, features x components in the input's units: `(X - mean) @ weights` is `scores`.
     coefficients, singular_values
-        The weights on the scaled data in the solver's own scaling, and each component's objective.
+        The weights on the scaled data in the solver's own scaling, and each component's objective. After block
+        deflation, each column of `coefficients` applies to the view with its earlier variates regressed out.
     loadings
         For each view, each feature's correlation with that view's variates.
     params
@@ -63,6 +69,7 @@ class CCAResult:
     _scores: list[pd.DataFrame]
     _by_position: dict[str, Array]  # covariates and groups that were passed as values, and so cannot be read again
     key: str | None = field(default=None)
+    _heldout: list[Array] | None = None  # beside `_scores`, with NaN for a sample that no fold left out
 
     @property
     def views(self) -> list[str]:
@@ -111,6 +118,17 @@ class CCAResult:
         return {
             view: frame.set_axis(self.components, axis=1) for view, frame in zip(self.views, self._scores, strict=True)
         }
+
+    @cached_property
+    def heldout_scores(self) -> dict[str, pd.DataFrame] | None:
+        if self._heldout is None:
+            return None
+        frames, study = {}, self._scored()
+        for view, values, scores, places in zip(self.views, self._heldout, self._scores, study.positions, strict=True):
+            rows = np.argsort(places)  # every view in one order
+            rows = rows[~np.isnan(values[rows, 0])]
+            frames[view] = pd.DataFrame(values[rows], scores.index[rows], self.components)
+        return frames
 
     @cached_property
     def embedding(self) -> pd.DataFrame:
@@ -222,30 +240,34 @@ class CCAResult:
         return scores
 
     def predict(self, new: Any, target: str, covariates: Any = None, *, check_scale: bool = True) -> pd.DataFrame:
-        """Predict the view `target`, in its own units, by regression on the variates of the other views in `new`.
+        """Predict the view `target`, in its own units, by regression on the other views in `new`.
 
-        A probabilistic fit imputes instead: it uses every observed entry, and keeps those that `target` has.
+        After `cca` or `group_cca` with folds, it is ridge regression on their leading principal components and their
+        variates. Other fits use the variates alone. A probabilistic fit imputes instead: it uses every observed
+        entry, and keeps those that `target` has.
         """
         study, coded = self._read(new, covariates)
         index = self._index(target)
         for assay in study.assays if check_scale else ():
             if assay.name != self.views[index]:
                 self._scale_test(assay.name)(assay.title, assay.view, screen(assay))
-        values = predict_view(self._fit, self.views, index, study, coded, self._score)
+        values = predict_view(
+            self._fit, self.views, index, study, coded, self._score, announce_gaps=self.params["missing"] == "auto"
+        )
         return pd.DataFrame(values, index=study.samples, columns=self._features[index].used_names)
 
     def summary(self) -> pd.DataFrame:
         """A row for each component.
 
         `variance_explained` is the share of a view's variance that its own variate explains, and `redundancy` the
-        share that another view's variate explains (the mean over the other views).
+        share that another view's variate explains (the mean over the other views). Each component counts only for what
+        it adds to the earlier ones, so a column sums to the variates' joint R².
         """
         columns: dict[str, Any] = {"correlation": self.correlations}
         if self.heldout_correlations is not None:
             columns["heldout_correlation"] = self.heldout_correlations
-        for index, (view, model) in enumerate(zip(self.views, self._fit.models, strict=True)):
-            variances = model.adjustment.scaled_sd**2
-            shares = (variances @ model.structure**2 / variances.sum()).reshape(len(self.views), self.n_comps)
+        for index, view in enumerate(self.views):
+            shares = self._fit.variance_shares(index)
             columns[f"variance_explained_{view}"] = shares[index]
             columns[f"redundancy_{view}"] = np.delete(shares, index, axis=0).mean(axis=0)
         return pd.DataFrame(columns, index=self.components)
@@ -280,10 +302,18 @@ class CCAResult:
             "covariates": self._coding.state(),
             "by_position": self._by_position,
             "tables": fit.tables,
+            **({} if fit.predictor is None else {"predictor": fit.predictor.state()}),
         }
 
     @classmethod
-    def _from_state(cls, state: Mapping[str, Any], scores: list[pd.DataFrame], key: str | None = None) -> CCAResult:
+    def _from_state(
+        cls,
+        state: Mapping[str, Any],
+        scores: list[pd.DataFrame],
+        key: str | None = None,
+        heldout: list[Array] | None = None,
+    ) -> CCAResult:
+        state = current_cca(state)
         views = [state["views"][str(index)] for index in range(len(state["views"]))]
         models = [
             ViewModel(
@@ -303,8 +333,15 @@ class CCAResult:
             state["heldout_correlations"],
             plain(state["params"]),
             tables,
+            Predictor.from_state(state["predictor"]) if "predictor" in state else None,
         )
         features = [Features.from_state(view["features"]) for view in views]
         return cls(
-            fit, features, CovariateCoding.from_state(state["covariates"]), scores, dict(state["by_position"]), key
+            fit,
+            features,
+            CovariateCoding.from_state(state["covariates"]),
+            scores,
+            dict(state["by_position"]),
+            key,
+            heldout,
         )

@@ -11,6 +11,18 @@ from .._linalg.scan import has_whole_totals
 from .._linalg.types import Array
 
 
+def current_cca(state: Mapping[str, Any]) -> Mapping[str, Any]:
+    if int(state["format_version"]) >= 2:
+        return state
+    # Format 1 had one way to deflate, and predicted from the variates alone.
+    params = dict(state["params"])
+    if params["method"] in ("sparse_cca", "group_sparse_cca"):
+        params["deflation"] = "cross"
+    if "shrinkage" in params:  # full shrinkage could round to just over 1, which no refit accepts
+        params["shrinkage"] = np.minimum(np.asarray(params["shrinkage"], dtype=float), 1)
+    return {**state, "params": params}
+
+
 def current_sva(
     state: Mapping[str, Any], per_sample: Mapping[str, Array]
 ) -> tuple[Mapping[str, Any], Mapping[str, Array]]:

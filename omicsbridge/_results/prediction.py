@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import cast
 
 import numpy as np
 
 from .._cca.fitting import Fit
 from .._cca.latent_model import LatentEncoder, impute
+from .._cca.method import LinearEncoder
 from .._containers.assay import Assay
 from .._containers.screening import screen
 from .._containers.study import Study
@@ -18,28 +20,58 @@ from .._linalg.padded_source import padded
 from .._linalg.types import Array
 from .._linalg.view import View
 from .._messages import some
+from .scoring import apply_to_rows
 
 
 def predict_view(
-    fit: Fit, views: list[str], target: int, study: Study, covariates: Array, score: Callable[[Assay, Array], Array]
+    fit: Fit,
+    views: list[str],
+    target: int,
+    study: Study,
+    covariates: Array,
+    score: Callable[[Assay, Array], Array],
+    *,
+    announce_gaps: bool,
 ) -> Array:
     """Samples x the target's used features, in their own units."""
     model = fit.models[target]
     require_memory(
         24.0 * len(study.samples) * len(model.structure), "The prediction", "Predict fewer samples at a time."
     )
+    expected = model.adjustment.center + covariates @ model.adjustment.slopes
     if isinstance(model.encoder, LatentEncoder):
-        centred = _imputed(fit, views, target, study, covariates) * reciprocal(model.adjustment.gain)
+        return expected + _imputed(fit, views, target, study, covariates) * reciprocal(model.adjustment.gain)
+    if set(study.names) == {views[target]}:
+        others = [view for view in views if view != views[target]]
+        raise ValueError(f"To predict {views[target]!r}, the new data need one of the views {some(others)}.")
+
+    predictor = fit.predictor
+    spans = fit.spans if predictor is None else predictor.spans
+    predictors = np.full((len(study.samples), spans[-1].stop), np.nan)
+    for assay, positions in zip(study.assays, study.positions, strict=True):
+        if (index := views.index(assay.name)) == target:
+            continue
+        if predictor is None:
+            predictors[positions, spans[index]] = score(assay, covariates[positions])
+            continue
+        view, encoder = (
+            fit.models[index].adjustment.apply_to_new(assay.view, covariates[positions]),
+            LinearEncoder(predictor.axes[index]),
+        )
+        predictors[positions, spans[index]] = apply_to_rows(
+            assay,
+            view,
+            encoder.encode,
+            predictor.axes[index].shape[1],
+            lazy=False,
+            announce_gaps=announce_gaps,
+            expect_scale=None,
+        )
+    if predictor is None:
+        slopes, units = partial(_slopes_on_variates, fit.score_correlation, model.structure), model.adjustment.sd
     else:
-        if set(study.names) == {views[target]}:
-            others = [view for view in views if view != views[target]]
-            raise ValueError(f"To predict {views[target]!r}, the new data need one of the views {some(others)}.")
-        variates = np.full((len(study.samples), len(fit.score_correlation)), np.nan)
-        for assay, positions in zip(study.assays, study.positions, strict=True):
-            if assay.name != views[target]:
-                variates[positions, fit.spans[views.index(assay.name)]] = score(assay, covariates[positions])
-        centred = _regressed(variates, fit.score_correlation, model.structure) * model.adjustment.sd
-    return centred + model.adjustment.center + covariates @ model.adjustment.slopes
+        slopes, units = partial(predictor.slopes, target), reciprocal(model.adjustment.gain)
+    return expected + _regressed(predictors, slopes, len(units)) * units
 
 
 def _imputed(fit: Fit, views: list[str], target: int, study: Study, covariates: Array) -> Array:
@@ -53,14 +85,17 @@ def _imputed(fit: Fit, views: list[str], target: int, study: Study, covariates: 
     return impute(cast("list[LatentEncoder]", [model.encoder for model in fit.models]), adjusted, target)
 
 
-def _regressed(variates: Array, correlation: Array, structure: Array) -> Array:
-    """Standardised features from whichever variates each sample has."""
-    predicted = np.full((len(variates), len(structure)), np.nan)
-    has = ~np.isnan(variates)
+def _slopes_on_variates(correlation: Array, structure: Array, known: Array) -> Array:
+    return np.linalg.lstsq(correlation[np.ix_(known, known)], structure[:, known].T, rcond=1e-10)[0]
+
+
+def _regressed(predictors: Array, slopes: Callable[[Array], Array], width: int) -> Array:
+    """The target's features, from whichever predictors each sample has."""
+    predicted = np.full((len(predictors), width), np.nan)
+    has = ~np.isnan(predictors)
     left = has.any(axis=1)
     while left.any():
         known = has[left.argmax()]
         rows = (has == known).all(axis=1)
-        slopes = np.linalg.lstsq(correlation[np.ix_(known, known)], structure[:, known].T, rcond=1e-10)[0]
-        predicted[rows], left = variates[rows][:, known] @ slopes, left & ~rows
+        predicted[rows], left = predictors[rows][:, known] @ slopes(known), left & ~rows
     return predicted

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._containers.cca_slots import stored_scores
+from .._containers.cca_slots import stored_heldout, stored_scores
 from .._containers.fingerprint import OutdatedResultError
 from .._containers.storage import stored_entry
 from .cca import CCAResult
@@ -20,7 +20,7 @@ def rebuild(data: Any, key: str | None, kind: str | None = None) -> Any:
     key, entry = stored_entry(data, key, kind)
     entry = deepcopy(entry)
     if entry["kind"] == "cca":
-        return CCAResult._from_state(entry, stored_scores(data, key, entry), key)
+        return CCAResult._from_state(entry, stored_scores(data, key, entry), key, stored_heldout(data, entry))
     if entry["kind"] == "num_sv":
         return NumSVResult._from_state(entry)
     return _stored_sva(data, key, entry)

@@ -212,10 +212,10 @@ class SVAResult:
             lines.append(
                 f"Hidden batches of {sizes} samples, adjusted for: see `batches`"
                 if self.params["n_batches"]
-                else f"No hidden batch. Clusters of {sizes} samples may be subtypes: see `clusters`"
+                else f"Clusters of {sizes} samples may be subtypes, and are not taken for batches: see `clusters`"
             )
         elif self.sv_strict is not None:
-            lines.append("No hidden batch")
+            lines.append("No hidden batch found")
         columns = self.confounding[self.confounding.index.isin(self._design.columns)]
         if len(columns):
             shares = ", ".join(f"{name} {share:.0%}" for name, share in columns.items())

@@ -7,21 +7,21 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from .._linalg.statistics import outlier_gains, qvalues
 from .._linalg.types import Array
 from .batches import Batches, batches_among, has_sharp_subtype
 from .clusters import find_clusters
 from .estimators import Models, Surrogates, orthonormalised, protective, residual, robust, share_explained
 from .expression import Expression
-from .ftest import f_test, qvalues
+from .ftest import f_test
 from .mixture import Mixture, one_hot
 
 _LEVEL = 0.05
-_OTHER_UNITS = 10  # times the upper decile of the features' noise levels; real log data stay under 5
 
 
 def auto(data: Expression, models: Models, k: int, density_grid: str, tested: Array, noise: Array) -> Surrogates:
     """`tested` holds the design's columns of interest, and `noise` each feature's residual spread."""
-    strict, gains = robust(data, models, k, density_grid), _gains(noise)
+    strict, gains = robust(data, models, k, density_grid), outlier_gains(noise)
     clusters = find_clusters(strict.sv, models.full, models.null)
     mixture = Mixture.of(strict.sv, models.full)
     batches = batches_among(mixture, clusters, tested)
@@ -59,12 +59,6 @@ def _beside_batches(
         others = protective(data, known, n_others, density_grid, gains)
     sv, projection = orthonormalised(np.hstack([batch_sv, others.sv]), np.hstack([projection, others.projection]))
     return replace(others, sv=sv, projection=projection)
-
-
-def _gains(noise: Array) -> Array:
-    """1, but for a feature so noisy that it must be in other units: it would be a factor by itself."""
-    usual = np.quantile(noise, 0.9, method="lower")
-    return np.where(noise > _OTHER_UNITS * usual, usual / noise, 1.0)
 
 
 def _follow_the_design(sv: Array, models: Models) -> bool:

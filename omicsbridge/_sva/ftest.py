@@ -46,11 +46,3 @@ def f_test(projection: Projection, full: Array, null: Array) -> FTest:
     explained, residual = projection.squares_between(null, full), projection.residual_squares(full)
     statistic = np.divide(explained * (df2 / df1), residual, out=np.full(len(residual), np.inf), where=residual > 0)
     return FTest(statistic, df1, df2)
-
-
-def qvalues(pvalues: Array) -> Array:
-    """Benjamini-Hochberg, past any NaN. Importing scipy.stats for this would take longer than the whole test."""
-    falling = np.argsort(pvalues)[: np.count_nonzero(~np.isnan(pvalues))][::-1]
-    adjusted = np.full(len(pvalues), np.nan)
-    adjusted[falling] = np.minimum.accumulate(pvalues[falling] * len(falling) / np.arange(len(falling), 0, -1))
-    return adjusted

@@ -13,10 +13,11 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
-from .._linalg.decompose import reciprocal, without
+from .._linalg.decompose import without
 from .._linalg.memory import require_memory
 from .._linalg.scan import fourth_moments
 from .._linalg.slabs import sum_slabs
+from .._linalg.statistics import noise_gains
 from .._linalg.threads import thread_split, threaded_blas
 from .._linalg.types import Array
 from .._linalg.view import View
@@ -25,8 +26,6 @@ from .expression import Expression
 
 _GRAM_ENTRIES_PER_PASS = 2**24
 _REMEDY = "Give `n_sv`, or keep fewer features with `n_top_features`."
-_MOST_NOISE_STEPS = 200
-_NOISE_TOLERANCE = 1e-4  # far below the sampling error of a sample's variance over even a million features
 
 
 @dataclass
@@ -76,27 +75,6 @@ def parallel_analysis(data: Expression, model: Array, n_perms: int, seed: int, *
     seeds = np.random.default_rng(seed).integers(2**62, size=n_perms).tolist()
     grams = (_tall_grams if data.is_tall else _wide_grams)(residual, model, scramble, seeds)
     return Spectra(shares(gram, rank), np.array([shares(g, rank) for g in progress(grams, "Permuting", n_perms)]))
-
-
-def noise_gains(sample_squares: Array, model: Array) -> Array:
-    """What to multiply each sample's residuals by, so that they have the variance of its noise.
-
-    Regression moves noise between samples. With M = I - QQ' and noise variances d, the residuals' variances are
-    (M * M) d, squared entry by entry (Rao 1970). Multiplicative steps solve that for d >= 0. The first alone divides
-    by one minus the leverage, which leaves the noisiest samples too quiet, and they would be counted as factors.
-    """
-    leverage = np.einsum("nc,nc->n", model, model)
-    has_residual = 1 - leverage > 1e-9
-    observed = sample_squares * has_residual
-    noise = has_residual * observed.mean()
-    for _ in range(_MOST_NOISE_STEPS):
-        from_everyone = np.einsum("nc,nc->n", model @ (model.T @ (model * noise[:, None])), model)
-        expected = (1 - 2 * leverage) * noise + from_everyone
-        ratio = observed * reciprocal(expected, has_residual & (expected > 0))
-        if np.abs(noise * (ratio - 1)).max() < _NOISE_TOLERANCE * noise.max():
-            break
-        noise = noise * ratio
-    return np.sqrt(noise * reciprocal(observed))
 
 
 def _wide_grams(residual: View, model: Array, scramble: _Scramble, seeds: list[int]) -> Iterator[Array]:

@@ -20,7 +20,7 @@ def top_features(
     by: str | None = None,
     level: str = "feature",
 ) -> pd.DataFrame:
-    """The features, or groups, that carry each component. Those with a weight of zero are never listed.
+    """The features, or groups, that carry each component. Those with a coefficient of zero are never listed.
 
     Parameters
     ----------
@@ -31,7 +31,8 @@ def top_features(
     n
         How many for each view and component; `None` for all.
     by
-        Rank by the size of `"coefficients"` (the default, where there are any), `"loadings"` or `"weights"`.
+        Rank by the size of `"loadings"`, `"coefficients"` or `"weights"`. By default, coefficients for a sparse fit,
+        and otherwise loadings: dense coefficients of correlated features do not replicate.
     level
         `"group"` lists the groups of a group-sparse fit.
 
@@ -68,9 +69,10 @@ def top_features(
 def _ranked(result: CCAResult, view: str, component: str, n: int | None, by: str | None) -> pd.DataFrame:
     kinds = {name: getattr(result, name) for name in ("coefficients", "weights", "loadings")}
     values = {name: tables[view][component].to_numpy() for name, tables in kinds.items() if view in tables}
-    by = next(iter(values)) if by is None else by
+    if by is None:
+        by = "coefficients" if "sparse" in result.params["method"] else "loadings"
     check_choice("by", by, list(values))
-    size = np.abs(values[by]) * (next(iter(values.values())) != 0)
+    size = np.abs(values[by]) * (values.get("coefficients", values[by]) != 0)
     order = np.argsort(-size, kind="stable")[: np.count_nonzero(size)][:n]
     labels = {"view": view, "component": component, "rank": np.arange(1, len(order) + 1)}
     columns = {name.removesuffix("s"): column[order] for name, column in values.items()}

@@ -62,6 +62,7 @@ def variates(
     *,
     component: int | str = 1,
     views: Sequence[str] | None = None,
+    heldout: bool = True,
     color: Any = None,
     ax: Any = None,
 ) -> Any:
@@ -72,6 +73,9 @@ def variates(
     {{plotted_fit}}
     component, views
         The component, counted from 1, and the two views. By default, the first two.
+    heldout
+        Whether to draw each sample as scored by the fold that left it out, if the fit had folds. With many features,
+        training scores fall on a line whatever the data.
     color
         An `obs` column, a value for each sample, or a colour.
     ax
@@ -85,13 +89,17 @@ def variates(
     result, ax = cca_result(data, fit), axes(ax, 5.0, 3.9)
     study, label = result._scored(None if data is result else data), result._component(component)
     pair = two_views(result, views)
-    x, y = (np.append(result.scores[view][label], np.nan)[study.rows_of(result._index(view))] for view in pair)
+    matrices = result._heldout if heldout else None
+    held_out = matrices is not None
+    if matrices is None:
+        matrices = [scores.to_numpy() for scores in result.scores.values()]
+    column = result.components.get_loc(label)
+    x, y = (np.append(matrices[at][:, column], np.nan)[study.rows_of(at)] for at in map(result._index, pair))
     both = ~np.isnan(x + y)
     colour = _colour(study, color)
     scatter(ax, x[both], y[both], colour if isinstance(colour, str) else colour[both])
-    title = f"r = {np.corrcoef(x[both], y[both])[0, 1]:.2f}"
-    if result.heldout_correlations is not None and len(result.views) == 2:
-        title += f", held out {result.heldout_correlations[result.components.get_loc(label)]:.2f}"
+    r = np.corrcoef(x[both], y[both])[0, 1]
+    title = f"Held-out scores, r = {r:.2f}" if held_out else f"Training scores, r = {r:.2f} (optimistic)"
     ax.set(xlabel=f"{text(pair[0])} {label}", ylabel=f"{text(pair[1])} {label}", title=title)
     return ax
 
@@ -179,7 +187,8 @@ def stability(
     {{plotted_fit}}
     {{plotted_part}}
     level, n, threshold
-        `"feature"` or `"group"`; how many to show; and the probability below which they are greyed.
+        `"feature"` or `"group"`; how many to show; and a probability to mark. Those below it, or not `stable`,
+        are grey.
     {{plot_style}}
 
     Examples
@@ -194,13 +203,18 @@ def stability(
     table = table[(table["view"] == view) & (table["component"] == label) & (table["level"] == level)]
     if table.empty:
         raise ValueError(f"There are no selection probabilities at `level` {level!r} for view {view!r}.")
-    top = table.nlargest(n, "probability")
+    title = f"{text(view)} {label}"
+    if "stable" in table:
+        title += f": {table['stable'].sum()} stable"
+    else:  # format 1 has probabilities alone
+        table = table.assign(stable=True)
+    top = table.sort_values(["stable", "probability"], ascending=False, kind="stable")[:n]
     ax = ranked_bars(
         ax,
         top["name"].tolist(),
         top["probability"].to_numpy(),
-        [color if p >= threshold else GREY for p in top["probability"]],
+        [color if shown else GREY for shown in top["stable"] & (top["probability"] >= threshold)],
     )
     ax.axvline(threshold, color=ORANGE, linestyle="--", linewidth=1)
-    ax.set(xlim=(0, 1), xlabel="Selection probability", title=f"{text(view)} {label}")
+    ax.set(xlim=(0, 1), xlabel="Selection probability", title=title)
     return ax

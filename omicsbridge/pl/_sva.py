@@ -12,6 +12,7 @@ from .. import get, tl
 from .._containers.assay import as_frame, is_anndata
 from .._containers.design import Design
 from .._containers.storage import stored_keys
+from .._linalg.decompose import without
 from .._linalg.types import Array
 from .._messages import not_found
 from .._results.adjusting import require_same_annotations, result_rows
@@ -20,7 +21,7 @@ from .._results.stored import rebuild, sva_result
 from .._results.sva import SVAResult
 from .._sva.expression import basis_of, design_basis
 from ..tl._arguments import documented
-from ._drawing import BLUE, GREY, ORANGE, axes, heatmap, scatter, text
+from ._drawing import BLUE, GREY, ORANGE, axes, heatmap, scatter, text, texts
 
 
 @documented
@@ -157,29 +158,31 @@ def sv_batches(data: Any, sv: SVAResult | str | None = None, *, color: str | Non
     if clusters is not None:
         colour = clusters.iloc[rows]
         members = pd.get_dummies(colour).to_numpy(dtype=float)
-        score, label = _most_distinct(factors, members), "Factor that parts them best"
+        score, label = _most_distinct(factors, members, result._design.matrix[rows]), "Factor that parts them best"
+    obs = as_frame(data.obs)[fitted] if is_anndata(data) else pd.DataFrame()
     if color is not None:
-        columns = as_frame(data.obs) if is_anndata(data) else pd.DataFrame()
-        if color not in columns:
-            raise not_found(color, "`obs` column", columns)
-        colour = columns[color][fitted]
+        if color not in obs:
+            raise not_found(color, "`obs` column", obs)
+        colour = obs[color]
 
     ax = axes(ax, 6.0)
-    height = _design_axis(ax, result._design.rows(rows), result._null.rows(rows))
+    height = _design_axis(ax, result._design.rows(rows), result._null.rows(rows), obs)
     scatter(ax, score, height, colour)
     title = "No clusters" if clusters is None else "Clusters, not taken for batches"
     ax.set(xlabel=label, title="Hidden batches" if result.batches is not None else title)
     return ax
 
 
-def _most_distinct(factors: Array, members: Array) -> Array:
-    """The mixture of factors that the clusters explain most of, with unit variance."""
-    basis = basis_of(factors - factors.mean(axis=0))
-    direction = np.linalg.svd(basis_of(members).T @ basis)[2][0]
-    return basis @ direction * np.sqrt(len(basis))
+def _most_distinct(factors: Array, members: Array, design: Array) -> Array:
+    """The mixture of factors that the clusters explain most of, beyond the design. It has unit variance."""
+    known = design_basis(design)
+    basis, triangle = np.linalg.qr(without(known, factors))
+    direction = np.linalg.svd(basis_of(without(known, members[:, 1:])).T @ basis)[2][0]
+    score = factors @ np.linalg.lstsq(triangle, direction, rcond=None)[0]
+    return score / score.std()
 
 
-def _design_axis(ax: Any, design: Design, null: Design) -> Array:
+def _design_axis(ax: Any, design: Design, null: Design, obs: pd.DataFrame) -> Array:
     """Each sample's height: its level of the first tested term, with jitter, or its value of a continuous one."""
     tested = design.select(design.outside(design_basis(null.matrix)))
     if not tested.columns:
@@ -190,6 +193,9 @@ def _design_axis(ax: Any, design: Design, null: Design) -> Array:
         return term.matrix[:, 0]
     levels = np.where(term.matrix.any(axis=1), term.matrix.argmax(axis=1) + 1, 0)
     names = [re.sub(r".*\[(?:T\.)?(.*)\]$", r"\1", column) for column in term.columns]
-    labels = ["0", "1"] if term.columns == term.terms else ["(reference)", *map(text, names)]
+    reference = "0" if term.columns == term.terms else "(reference)"
+    if term.terms[0] in obs and (levels == 0).any():
+        reference = obs[term.terms[0]][levels == 0].iloc[0]
+    labels = texts([reference, *(["1"] if term.columns == term.terms else names)])
     ax.set_yticks(range(len(labels)), labels)
     return levels + np.random.default_rng(0).uniform(-0.25, 0.25, len(levels))

@@ -16,6 +16,7 @@ from ._report import Validation, alignment
 from ._session import call_r, require_package, versions
 
 _TOLERANCE = 1e-4
+_AS_IN_PMA = {"n_comps": 1, "max_iter": 15, "tol": 1e-9, "deflation": "cross"}
 
 _PAIR = """function(views, sparsity, k, n_iter) {
   fit <- PMA::CCA(views[[1]], views[[2]], typex = "standard", typez = "standard", penaltyx = sparsity[1],
@@ -39,7 +40,8 @@ def validate_sparse_cca(data: Any, views: Any = None, *, fit: CCAResult | None =
     Parameters
     ----------
     data, views, **options
-        As for `tl.sparse_cca`, without `n_features`, `nonnegative`, `connections` or `init`. `n_comps` defaults to 1.
+        As for `tl.sparse_cca`, without `n_features`, `nonnegative`, `connections` or `init`. `n_comps` defaults to 1,
+        and `deflation` is `"cross"`.
     fit
         A result to check, made with the same arguments, in place of a new one.
 
@@ -56,9 +58,11 @@ def validate_sparse_cca(data: Any, views: Any = None, *, fit: CCAResult | None =
     for name in ("n_features", "nonnegative", "connections", "init"):
         if options.get(name) is not None and options[name] is not False:
             raise ValueError(f"`{name}` has no equal in PMA, so it cannot be validated.")
+    if options.get("deflation", "cross") != "cross":
+        raise ValueError('PMA has only `deflation` "cross", so no other can be validated.')
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The solver stopped", OmicsbridgeWarning)  # stopping early is the point
-        twin = fit_twin(sparse_cca, data, views, fit, {"n_comps": 1, "max_iter": 15, "tol": 1e-9, **options})
+        twin = fit_twin(sparse_cca, data, views, fit, {**_AS_IN_PMA, **options})
         if any(np.isnan(matrix).any() for matrix in twin.matrices):
             raise ValueError('PMA takes no missing values. Set `missing` to "mean" or "drop".')
         return _against_pair(twin) if len(twin.matrices) == 2 else _against_multi(twin, fit is not None)
@@ -88,7 +92,7 @@ def _against_pair(twin: Twin) -> Validation:
 def _against_multi(twin: Twin, given: bool) -> Validation:
     fit, matrices, k = twin.fit, twin.matrices, twin.fit.n_comps
     starts = [np.linalg.svd(matrix, full_matrices=False)[2][:k].T for matrix in matrices]
-    options: dict[str, Any] = {"sparsity": fit.params["sparsity"], "scale": False, "cv": None}
+    options: dict[str, Any] = {"sparsity": fit.params["sparsity"], "deflation": "cross", "scale": False, "cv": None}
     stepped = sparse_cca(matrices, init=starts, n_comps=k, max_iter=2, **options)
     shared = {"views": matrices, "bounds": _bounds(twin) * (1 + 1e-12)}
     answer = call_r(_MULTI, starts=starts, k=k, n_iter=2, **shared)

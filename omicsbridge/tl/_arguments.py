@@ -32,7 +32,7 @@ _SHARED = {
         `obs` columns, `obsm` keys such as `"X_sva"`, a table or an array, to regress out of every view.
         `"rna:X_sva"` picks one modality's.
     scale
-        Whether to give each feature unit variance. Log-normalised single-cell data often do better without.
+        Whether to give each feature unit variance.
     missing
         `"auto"` fills up to 5% of a view with feature means and refuses more; `"mean"` always fills; `"drop"` fits
         complete samples; `"pairwise"` uses pairwise-complete covariances, as R does.
@@ -40,7 +40,7 @@ _SHARED = {
         Folds for the held-out correlations: a number, `"loo"`, a scikit-learn splitter, or `None` to skip them.
     cv_groups
         An `obs` column or labels, such as donors, whose samples stay in one fold. Tests and resampling then
-        treat each group as one unit.
+        treat each group as one unit. Samples that are copies of each other are kept together in any case.
     rng
         A seed or a NumPy generator.
     key_added
@@ -74,6 +74,11 @@ _SHARED = {
     "connections": """
     connections
         Which views are linked: pairs of names, or a symmetric matrix of weights. By default, all with all.
+    """,
+    "deflation": """
+    deflation
+        `"block"` regresses each view on its own variate before the next component, so that they are uncorrelated.
+        `"cross"` takes it out of the cross-covariances only, as PMA does; components can then repeat each other.
     """,
     "cca_returns": """
     A `CCAResult`. A container also gets each view's `obsm["X_{key}"]`, `varm["{key}_weights"]` (linear methods) and

@@ -14,6 +14,7 @@ from .._containers.fingerprint import OutdatedResultError
 from .._containers.scale import ScaleCheck
 from .._containers.storage import commit, stored_keys
 from .._containers.sva_slots import TEST_TABLE, corrected_layers, orphaned_surrogates, table_writes
+from .._linalg.statistics import qvalues
 from .._linalg.threads import serial_blas
 from .._linalg.types import Array
 from .._messages import some, warn
@@ -166,6 +167,6 @@ def _table(read: OnFitScale, full: Design, null: Design, factors: Array) -> pd.D
 
     shown = np.flatnonzero(full.outside(null_basis))
     names = [f"{name}_effect" if name in _STATISTICS else name for name in np.array(full.columns)[shown].tolist()]
-    values = np.column_stack([fits.coefficients[:, shown], statistic, pvalues, ftest.qvalues(pvalues)])
+    values = np.column_stack([fits.coefficients[:, shown], statistic, pvalues, qvalues(pvalues)])
     features = Features.of(read.screened.assay)
     return pd.DataFrame(features.spread(values, np.nan), index=features.names, columns=[*names, *_STATISTICS[:3]])

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .._cca.asymptotic import ASYMPTOTIC, asymptotic_test
-from .._cca.permutation_tests import heldout_test, stepwise_test
+from .._cca.half_splits import heldout_test
+from .._cca.stepwise import stepwise_test
 from .._cca.training import train_on
 from .._linalg.threads import serial_blas
 from .._linalg.types import Array
@@ -19,6 +20,7 @@ from ._arguments import documented, seed_of
 from ._reopen import Reopened, reopen
 
 _AFFORDABLE_PRODUCTS = 2e11
+_NOISE_LEVEL = 3.5  # over root n: held-out correlations share training samples, and so vary more than 1 / root n
 
 
 @documented
@@ -29,6 +31,7 @@ def cca_test(
     *,
     method: str = "auto",
     n_perms: int = 999,
+    n_splits: int = 20,
     blocks: Any = None,
     rng: Any = 0,
     inplace: bool = True,
@@ -39,23 +42,27 @@ def cca_test(
     ----------
     {{follow_up}}
     method
-        For classical CCA: `"permutation"`, the stepwise test; the asymptotic `"wilks"`, `"bartlett"`, `"pillai"` or
-        `"hotelling"`; or `"roy"`, by permutation and for the first component alone. For any fit: `"heldout"`, which
-        refits on half of the samples and permutes the other half, and which `"permutation"` means for a fit that is
-        not classical. `"auto"` is `"permutation"`, or `"wilks"` for a classical fit too large to permute.
+        For classical CCA: `"permutation"`, the stepwise test; `"roy"`, likewise but for the first component alone; or
+        the asymptotic `"wilks"`, `"bartlett"`, `"pillai"` or `"hotelling"`, which need near-normal data of equal
+        spread. For any fit: `"heldout"`, which refits on halves of the samples and tests on the other halves, and
+        which `"permutation"` means for a fit that is not classical. `"auto"` is `"permutation"`, or `"heldout"` for a
+        classical fit too large for that.
     n_perms, rng
-        The number of permutations, and their seed.
+        The number of random sign flips, which take the place of permutations, and their seed. No p-value is below
+        `1 / (n_perms + 1)`.
+    n_splits
+        For `"heldout"`: how many halves to fit on.
     blocks
-        An `obs` column or labels. Samples are permuted only within a block, so a link that only reflects
-        differences between blocks is not significant. Without `blocks`, a fit's `cv_groups` are held out and
-        randomised whole, which needs a dozen groups or more.
+        An `obs` column or labels. Only links within blocks count, so one that reflects differences between blocks is
+        not significant. A fit's `cv_groups` are held out and flipped whole, which needs a dozen groups or more; if
+        every block lies within one group, the test is within groups, and samples are its units.
     inplace
         Whether to keep the table with the fit, as `tables["test"]`.
 
     Returns
     -------
     A row for each component: `correlation`, `statistic` and `pvalue`, with `F`, `df1` and `df2` where they apply, and
-    the `test` used. Permutation p-values never decrease.
+    the `test` used. Except for the asymptotic tests, p-values never decrease.
 
     Examples
     --------
@@ -69,11 +76,13 @@ def cca_test(
     )
     check_choice("method", method, ("auto", "permutation", "heldout", "roy", *ASYMPTOTIC))
     n_perms, seed, opened = check_count("n_perms", n_perms), seed_of(rng), reopen(data, fit)
-    cohort, k, codes = opened.cohort, opened.result.n_comps, opened.labels("blocks", blocks)
-    method = _valid_test(method, opened, codes, n_perms)
+    k, codes = opened.result.n_comps, opened.labels("blocks", blocks)
+    groups = _groups_beyond(opened.related, codes)
+    method = _valid_test(method, opened, codes, n_perms, independent=groups is None)
+    cohort = opened.cohort_by(groups)
     if method == "heldout":
-        related = opened.related if codes is None else None
-        columns = heldout_test(cohort, opened.with_search(), k, codes, related, n_perms, seed)
+        n_splits = check_count("n_splits", n_splits)
+        columns = heldout_test(cohort, opened.with_search(cohort), k, codes, n_splits, n_perms, seed)
     elif method in ASYMPTOTIC:
         spectra = train_on(cohort).problem.spectra([0.0, 0.0])
         x, y = (spectrum.scores * spectrum.gains(0.0) for spectrum in spectra)
@@ -87,10 +96,17 @@ def cca_test(
     return opened.keep("test", pd.DataFrame({**columns, "test": method}, index=opened.result.components[:k]), inplace)
 
 
-def _valid_test(asked: str, opened: Reopened, blocks: Array | None, n_perms: int) -> str:
+def _groups_beyond(groups: Array | None, blocks: Array | None) -> Array | None:
+    """The groups, unless each block lies within one: what a group's samples share then goes with the blocks."""
+    if groups is None or blocks is None:
+        return groups
+    n_pairs = len(np.unique(blocks * (groups.max() + 1) + groups))
+    return None if n_pairs == blocks.max() + 1 else groups
+
+
+def _valid_test(asked: str, opened: Reopened, blocks: Array | None, n_perms: int, *, independent: bool) -> str:
     params, cohort = opened.result.params, opened.cohort
     classical = params["method"] in ("cca", "group_cca") and len(cohort.views) == 2 and not any(params["shrinkage"])
-    independent = blocks is not None or opened.related is None
     if not classical or not independent or cohort.gaps == "pairwise" or "search" in params:
         if asked in ("roy", *ASYMPTOTIC):
             raise ValueError(
@@ -104,7 +120,7 @@ def _valid_test(asked: str, opened: Reopened, blocks: Array | None, n_perms: int
         )
     if asked == "auto":
         affordable = cohort.n * np.prod(cohort.widths, dtype=float) * n_perms < _AFFORDABLE_PRODUCTS
-        return "permutation" if affordable or blocks is not None else "wilks"
+        return "permutation" if affordable else "heldout"
     return asked
 
 
@@ -130,7 +146,8 @@ def cca_n_comps(
     alpha
         The level of the test.
     threshold
-        By default 0.3 for `"threshold"`, and for `"heldout"` the noise level, `3.5 / sqrt(n)`.
+        By default 0.3 for `"threshold"`, and for `"heldout"` the noise level, `3.5 / sqrt(n)`. With `cv_groups`, n
+        is the number of independent samples that they are worth.
     **test_options
         Passed to `cca_test`. Without any, a test already kept with the fit is reused.
 
@@ -161,8 +178,15 @@ def cca_n_comps(
         keep = result.correlations > check_fraction("threshold", 0.3 if threshold is None else threshold)
     elif heldout is None:
         raise ValueError("This fit has no held-out correlations. Fit again with `cv`.")
+    elif threshold is None:
+        keep = heldout > _NOISE_LEVEL / np.sqrt(_n_independent(data, result))
     else:
-        keep = heldout > (
-            3.5 / np.sqrt(result.params["n_samples"]) if threshold is None else check_fraction("threshold", threshold)
-        )
+        keep = heldout > check_fraction("threshold", threshold)
     return int(np.cumprod(keep).sum())
+
+
+def _n_independent(data: Any, result: CCAResult) -> Any:
+    params = result.params
+    if "n_independent" in params or (params["cv_groups"] is None and "groups" not in result._by_position):
+        return np.array(params.get("n_independent", params["n_samples"]))
+    return len(np.unique(np.asarray(reopen(data, result).related)))  # format 1 did not record it

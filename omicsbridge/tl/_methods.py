@@ -18,6 +18,7 @@ from .._cca.networks import require_torch
 from .._cca.probabilistic import Probabilistic
 from .._cca.ridge import Ridge
 from .._cca.sparse import Sparse
+from .._cca.sparse_components import DEFLATIONS
 from .._containers.groups import read_groups
 from .._containers.study import Study, per_view
 from .._linalg.types import Array
@@ -26,9 +27,9 @@ from .._messages import check_choice, check_count, check_fraction, check_positiv
 Settings = Mapping[str, Any]
 
 
-def _fractions(study: Study, settings: Settings, name: str, default: Any = "auto") -> tuple[Any, ...]:
-    values = per_view(name, settings[name], study.names, default)
-    return tuple(check_fraction(name, value, auto=default == "auto") for value in values)
+def _fractions(study: Study, settings: Settings, name: str) -> tuple[Any, ...]:
+    values = per_view(name, settings[name], study.names, "auto")
+    return tuple(check_fraction(name, value, auto=True) for value in values)
 
 
 def _stopping(settings: Settings) -> tuple[int, float]:
@@ -79,18 +80,37 @@ def _group_cca(study: Study, settings: Settings) -> Method:
 
 def _sparse_cca(study: Study, settings: Settings) -> Method:
     names, init = study.names, settings.get("init")
-    sparsity = _fractions(study, settings, "sparsity", 0.3)
+    sparsity = _fractions(study, settings, "sparsity")
     if 0 in sparsity:
         raise ValueError("`sparsity` 0 would leave no feature. It runs from just above 0 (one feature) to 1 (all).")
-    counts = tuple(
-        0 if n is None else check_count("n_features", n) for n in per_view("n_features", settings["n_features"], names)
-    )
+    counts = _feature_counts(per_view("n_features", settings["n_features"], names))
     nonnegative = tuple(map(bool, per_view("nonnegative", settings["nonnegative"], names, False)))
     if init is not None:
         init = tuple(
             np.array(start, dtype=float).reshape(len(start), -1) for start in per_view("init", init, names, ())
         )
-    return Sparse(sparsity, counts, nonnegative, _links(study, settings["connections"]), *_stopping(settings), init)
+    links = _links(study, settings["connections"])
+    return Sparse(sparsity, counts, nonnegative, links, *_stopping(settings), _deflation(settings), init)
+
+
+def _feature_counts(by_view: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Each view's count, with 0 for none; or, if any view lists one for each component, such a tuple for each view."""
+
+    def count(value: Any) -> int:
+        return 0 if value is None else check_count("n_features", value)
+
+    lengths = {len(value) for value in by_view if np.ndim(value) == 1}
+    if not lengths:
+        return tuple(map(count, by_view))
+    if len(lengths) > 1 or 0 in lengths:
+        raise ValueError("`n_features` must list as many components for each view.")
+    length = lengths.pop()
+    return tuple(tuple(map(count, value if np.ndim(value) else [value] * length)) for value in by_view)
+
+
+def _deflation(settings: Settings) -> str:
+    check_choice("deflation", settings["deflation"], DEFLATIONS)
+    return settings["deflation"]
 
 
 def _group_sparse_cca(study: Study, settings: Settings) -> Method:
@@ -104,7 +124,16 @@ def _group_sparse_cca(study: Study, settings: Settings) -> Method:
         shrinkage = (1.0,) * len(shrinkage)
     penalties = _fractions(study, settings, "group_penalty"), _fractions(study, settings, "feature_penalty")
     groups, links = read_groups(study, settings["groups"]), _links(study, settings["connections"])
-    return GroupSparse(groups, settings["within"], *penalties, shrinkage, links, *_stopping(settings), settings["rng"])
+    return GroupSparse(
+        groups,
+        settings["within"],
+        *penalties,
+        shrinkage,
+        links,
+        *_stopping(settings),
+        settings["rng"],
+        _deflation(settings),
+    )
 
 
 def _kernel_cca(study: Study, settings: Settings) -> Method:

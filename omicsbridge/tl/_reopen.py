@@ -26,6 +26,7 @@ from .._messages import OmicsbridgeWarning
 from .._results.cca import CCAResult
 from .._results.stored import cca_result
 from ._methods import BUILDERS
+from ._related import related_units
 from ._run_cca import order_signature
 
 
@@ -46,7 +47,14 @@ class Reopened:
         """The fit's `cv_groups`: samples that are not independent of each other."""
         return self.result._by_position.get("groups", self.labels("cv_groups", self.result.params["cv_groups"]))
 
-    def with_search(self) -> Method:
+    def cohort_by(self, groups: Array | None) -> Cohort:
+        """The cohort, with these groups and any copies of samples as its units."""
+        params = self.result.params
+        already_warned = params["cv"] is not None or "search" in params
+        samples = None if already_warned else self.study.samples[self.fitted]
+        return replace(self.cohort, units=related_units(self.cohort, groups, samples))
+
+    def with_search(self, cohort: Cohort) -> Method:
         """The method with its search, if it had one, for a test that must repeat that too."""
         search = self.result.params.get("search")
         if search is None:
@@ -59,10 +67,8 @@ class Reopened:
             )
             for _, axis in sorted(search["axes"].items(), key=lambda item: int(item[0]))
         )
-        scheme, related = search["cv"] if search["cv"] == "loo" or isinstance(search["cv"], int) else 5, self.related
-        folding = Folding(
-            scheme, self.result.params["rng"], None if related is None else related[np.argsort(self.cohort.ids)]
-        )
+        scheme = search["cv"] if search["cv"] == "loo" or isinstance(search["cv"], int) else 5
+        folding = Folding.of(cohort, scheme, self.result.params["rng"])
         return Tuned(
             self.method, axes, folding, **{name: value for name, value in search.items() if name not in ("axes", "cv")}
         )
@@ -123,7 +129,9 @@ def _own_settings(result: CCAResult) -> Mapping[str, Any]:
         "encoders": [getattr(m.encoder, "module", None) for m in result._fit.models],
     }
     if "n_features" in settings:
-        settings["n_features"] = [count or None for count in settings["n_features"]]
+        counts = np.array(settings["n_features"], dtype=object)
+        counts[counts == 0] = None
+        settings["n_features"] = counts.tolist()
     return settings
 
 

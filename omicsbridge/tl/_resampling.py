@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._cca.cohort import Cohort
 from .._cca.resampling import Refit, bootstraps, halves, refits
+from .._cca.stability import stability
 from .._linalg.memory import require_memory
 from .._linalg.threads import serial_blas
 from .._linalg.types import Array
@@ -19,13 +21,13 @@ from ._reopen import Reopened, reopen, stored_groups
 
 
 def _refits(
-    opened: Reopened, draw: Callable[..., Iterator[Array]], count: int, groups: Any, rng: Any
-) -> Iterator[Refit]:
-    codes = opened.related if groups is None else opened.labels("groups", groups)
-    if codes is not None and codes.max() < 1:
+    opened: Reopened, draw: Callable[..., Iterator[Array]], count: int, groups: Any, rng: Any, *, spare: bool
+) -> tuple[Cohort, Iterator[Refit]]:
+    cohort = opened.cohort_by(opened.related if groups is None else opened.labels("groups", groups))
+    if cohort.unit_codes.max() < 1:
         raise ValueError("`groups` has one group, so there is nothing to resample.")
-    samples = draw(opened.cohort.ids if codes is None else codes, count, np.random.default_rng(seed_of(rng)))
-    return refits(opened.cohort, opened.method, opened.scores, samples, count)
+    samples = draw(cohort.unit_codes, count, np.random.default_rng(seed_of(rng)))
+    return cohort, refits(cohort, opened.method, opened.scores, samples, count, spare=spare)
 
 
 def _tidy(result: CCAResult, view: str, names: Any, labels: dict[str, str], **matrices: Array) -> pd.DataFrame:
@@ -43,30 +45,35 @@ def cca_stability(
     fit: CCAResult | str | None = None,
     *,
     n_resamples: int = 100,
+    alpha: float = 0.05,
     groups: Any = None,
     rng: Any = 0,
     inplace: bool = True,
 ) -> pd.DataFrame:
     """How often each feature, and each group, is selected when a sparse fit is repeated on half of the samples.
 
-    The penalties stay as fitted. Probabilities above about 0.6 mark stable choices (Meinshausen and Bühlmann 2010).
+    The penalties stay as fitted. A probability alone can be high with no link at all, so go by `stable`: it marks what
+    is selected in 60% of the halves, and also linked to the other views in the halves that each refit did not see.
 
     Parameters
     ----------
     {{follow_up}}
     {{resampling}}
+    alpha
+        The false discovery rate of `stable`, over the whole table.
     inplace
         Whether to keep the table with the fit, as `tables["stability"]`.
 
     Returns
     -------
-    A tidy table of `view`, `component`, `level` (`"feature"` or `"group"`), `name` and `probability`.
+    A tidy table of `view`, `component`, `level` (`"feature"` or `"group"`), `name`, `probability` and
+    `stable`.
 
     Examples
     --------
     >>> mdata = ob.datasets.simulate_views(200, (60, 40), correlations=(0.9,), n_active=3)
     >>> _ = ob.tl.sparse_cca(mdata, n_features=5, n_comps=1)
-    >>> ob.tl.cca_stability(mdata).query("view == 'x' and probability > 0.9")["name"].tolist()
+    >>> ob.tl.cca_stability(mdata).query("view == 'x' and stable")["name"].tolist()
     ['x_0', 'x_1', 'x_2']
     """
     opened, count = reopen(data, fit), check_count("n_resamples", n_resamples, 2)
@@ -76,19 +83,18 @@ def cca_stability(
             f"A fit of `{result.params['method']}` selects every feature. For intervals, use `cca_bootstrap`."
         )
     members = stored_groups(result) if result.groups is not None else ({},) * len(result.views)
-    by_feature = [np.zeros((width, k)) for width in opened.cohort.widths]
-    by_group = [np.zeros((len(named), k)) for named in members]
-    for refit in _refits(opened, halves, count, groups, rng):
-        for model, chosen, sets, named in zip(refit.fit.models, by_feature, by_group, members, strict=True):
-            selected = refit.aligned(model.matrix("coefficients"), k) != 0
-            chosen += selected
-            sets += np.array([selected[positions].any(axis=0) for positions in named.values()]).reshape(sets.shape)
+    cohort, refitted = _refits(opened, halves, count, groups, rng, spare=False)
+    selections = stability(cohort, refitted, members, k, check_fraction("alpha", alpha))
     tables = []
-    for features, chosen, named, sets in zip(result._features, by_feature, members, by_group, strict=True):
-        tables.append(
-            _tidy(result, features.view, features.used_names, {"level": "feature"}, probability=chosen / count)
-        )
-        tables += [_tidy(result, features.view, named, {"level": "group"}, probability=sets / count)] if named else []
+    for features, named, found in zip(result._features, members, selections, strict=True):
+        width = len(features.used)
+        for level, names, part in (
+            ("feature", features.used_names, slice(width)),
+            ("group", named, slice(width, None)),
+        ):
+            if len(names):
+                columns = {"probability": found.probability[part], "stable": found.stable[part]}
+                tables.append(_tidy(result, features.view, names, {"level": level}, **columns))
     return opened.keep("stability", pd.concat(tables, ignore_index=True), inplace)
 
 
@@ -137,7 +143,7 @@ def cca_bootstrap(
         for index, (model, width) in enumerate(zip(result._fit.models, opened.cohort.widths, strict=True))
         for quantity in ("weights", "loadings")[model.encoder.linear_map is None :]
     }
-    for number, refit in enumerate(_refits(opened, bootstraps, count, groups, rng)):
+    for number, refit in enumerate(_refits(opened, bootstraps, count, groups, rng, spare=True)[1]):
         for (index, quantity), values in draws.items():
             values[number] = refit.aligned(refit.fit.models[index].matrix(quantity), k)
     tables = []

@@ -13,6 +13,7 @@ from .._cca.cohort import Cohort
 from .._cca.fitting import fit_cca
 from .._cca.folds import Folding
 from .._cca.method import Method
+from .._cca.tuning import Tuned
 from .._containers.annotations import sample_codes
 from .._containers.assay import is_anndata
 from .._containers.cca_slots import cca_writes
@@ -26,15 +27,7 @@ from .._messages import check_count
 from .._results.cca import CCAResult
 from ._arguments import seed_of
 from ._methods import BUILDERS
-
-
-def folding_for(study: Study, enrolment: Enrolment, scheme: Any, groups: Any, seed: int) -> Folding:
-    if groups is None:
-        return Folding(scheme, seed)
-    codes = sample_codes(study, "cv_groups", groups, enrolment.fitted)
-    if codes.max() == 0:
-        raise ValueError("`cv_groups` has one group, so no sample can be left out.")
-    return Folding(scheme, seed, codes[np.argsort(enrolment.cohort.ids)])
+from ._related import related_units
 
 
 def order_signature(scores: list[Array]) -> Array:
@@ -57,11 +50,18 @@ def run_cca(
     keys = keys_for(data, name, given["key_added"], given["inplace"], [assay.owner for assay in study.assays])
     method = BUILDERS[name](study, {**given, "rng": seed})
     enrolment = enrol(study, given["covariates"], given["scale"], given["missing"], keep_gaps=method.keeps_gaps)
+    cohort, groups = enrolment.cohort, _cv_groups(study, enrolment, given["cv_groups"])
     if wrap is not None:
-        inner = folding_for(study, enrolment, given.get("search_cv", 5), given["cv_groups"], seed)
-        method = wrap(method, enrolment.cohort, inner)
-    folding = None if given["cv"] is None else folding_for(study, enrolment, given["cv"], given["cv_groups"], seed)
-    fit, fitted_scores = fit_cca(enrolment.cohort, method, n_comps, folding)
+        method = wrap(method, cohort, Folding(given.get("search_cv", 5), seed))
+    if given["cv"] is not None or isinstance(method, Tuned):
+        groups = related_units(cohort, groups, study.samples[enrolment.fitted])
+    cohort = replace(cohort, units=groups)
+    if groups is not None and groups.max() == 0 and (given["cv"] is not None or isinstance(method, Tuned)):
+        raise ValueError("`cv_groups` has one group, so no sample can be left out.")
+    if isinstance(method, Tuned):
+        method = replace(method, folding=Folding.of(cohort, method.folding.scheme, seed))
+    folding = None if given["cv"] is None else Folding.of(cohort, given["cv"], seed)
+    fit, fitted_scores, heldout = fit_cca(cohort, method, n_comps, folding)
     features, coding = [Features.of(assay) for assay in study.assays], enrolment.coding
     shared = {
         "method": name,
@@ -81,7 +81,7 @@ def run_cca(
     fit.tables = {label: pd.DataFrame(table) for label, table in fit.tables.items()}
     by_position = {} if coding.keys is not None else {"covariates": enrolment.cohort.covariates}
     if given["cv_groups"] is not None and shared["cv_groups"] is None:
-        by_position["groups"] = sample_codes(study, "cv_groups", given["cv_groups"], enrolment.fitted)
+        by_position["groups"] = _cv_groups(study, enrolment, given["cv_groups"])
     if by_position:
         by_position["order"] = order_signature(fitted_scores)
     result = CCAResult(fit, features, coding, [], by_position)
@@ -89,11 +89,26 @@ def run_cca(
     result._scores = [
         pd.DataFrame(s, index=assay.samples, copy=False) for s, assay in zip(scores, study.assays, strict=True)
     ]
+    if heldout is not None:
+        result._heldout = [_by_row(study, index, enrolment.fitted, part) for index, part in enumerate(heldout)]
     if keys is not None:
         by_feature = {label: result._by_feature(label) for label in ("weights", "loadings")}
-        commit(cca_writes(study, keys, result._state(), scores, by_feature))
+        commit(cca_writes(study, keys, result._state(), scores, result._heldout, by_feature))
         result.key = keys[0]
     return result
+
+
+def _cv_groups(study: Study, enrolment: Enrolment, value: Any) -> Any:
+    return None if value is None else sample_codes(study, "cv_groups", value, enrolment.fitted)
+
+
+def _by_row(study: Study, index: int, fitted: Array, values: Array) -> Array:
+    """The fitted samples' values in a view's own rows, with NaN for its other samples."""
+    if np.array_equal(study.positions[index], fitted):
+        return values
+    spread, rows = np.full((len(study.positions[index]), values.shape[1]), np.nan), study.rows_of(index)[fitted]
+    spread[rows[rows >= 0]] = values[rows >= 0]
+    return spread
 
 
 def _all_scores(result: CCAResult, study: Study, enrolment: Enrolment, fitted_scores: list[Array]) -> list[Array]:
@@ -105,11 +120,7 @@ def _all_scores(result: CCAResult, study: Study, enrolment: Enrolment, fitted_sc
         coded[unfitted] = enrolment.coding.encode(enrolment.table[unfitted])
     everyone = []
     for index, (assay, positions, known) in enumerate(zip(study.assays, study.positions, fitted_scores, strict=True)):
-        if np.array_equal(positions, enrolment.fitted):
-            everyone.append(known)
-            continue
-        scores, rows = np.empty((len(positions), result.n_comps)), study.rows_of(index)[enrolment.fitted]
-        scores[rows[rows >= 0]] = known[rows >= 0]
+        scores = _by_row(study, index, enrolment.fitted, known)
         if len(rest := np.flatnonzero(unfitted[positions])):
             others = replace(assay, whole=assay.whole.along(0, rest), samples=assay.samples[rest])
             scores[rest] = result._score(others, coded[positions[rest]], announce_gaps=False)

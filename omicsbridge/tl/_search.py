@@ -29,7 +29,7 @@ def default_axes(name: str, method: Method, cohort: Cohort, fixed: Mapping[str, 
             if getattr(method, s)[v] == "auto"
         )
     if name == "sparse_cca":
-        free = [view for view in views if not method.n_features[view]] if "sparsity" not in fixed else []  # type: ignore[attr-defined]
+        free = [view for view in views if not np.any(method.n_features[view])] if "sparsity" not in fixed else []  # type: ignore[attr-defined]
         fewest = [max(1.5 / np.sqrt(width), 0.03) for width in cohort.n_varying]
         return tuple(
             Axis("sparsity", (v,), tuple(np.geomspace(min(fewest[v], 0.9), 0.9, 7).round(3).tolist())) for v in free

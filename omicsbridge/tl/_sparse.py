@@ -15,10 +15,11 @@ def sparse_cca(
     data: Any,
     views: Any = None,
     *,
-    sparsity: Any = 0.3,
+    sparsity: Any = "auto",
     n_features: Any = None,
     nonnegative: Any = False,
     connections: Any = None,
+    deflation: str = "block",
     init: Any = None,
     max_iter: int = 2000,
     tol: float = 1e-6,
@@ -43,14 +44,18 @@ def sparse_cca(
     {{cca_data}}
     sparsity
         Bounds each unit weight vector's L1 norm by this fraction of the root of the number of features. 1 is no
-        penalty; small values keep few features, and never fewer than one.
+        penalty; small values keep few features, and never fewer than one. `"auto"` is 0.3, or for a narrow view
+        enough for three features of equal weight.
     n_features
-        The exact number of features in each component, in place of `sparsity`.
+        The exact number of features in each component, in place of `sparsity`. In a list or dict by view, a view may
+        list a number for each component, as in `{"rna": [20, 10], "protein": 5}`.
     nonnegative
-        Whether weights must be zero or more.
+        Whether `coefficients` must be zero or more.
     {{connections}}
+    {{deflation}}
     init
-        Starting coefficients for each view, features x components. By default, the unpenalised solution.
+        Starting coefficients for each view, features x components. By default, several starts from the
+        unpenalised solution.
     max_iter, tol
         The most sweeps, and the relative change in weights at which to stop.
     {{cca_shared}}
@@ -80,6 +85,7 @@ def group_sparse_cca(
     feature_penalty: Any = "auto",
     shrinkage: Any = "auto",
     connections: Any = None,
+    deflation: str = "block",
     max_iter: int = 2000,
     tol: float = 1e-6,
     n_comps: int | str | None = None,
@@ -117,6 +123,7 @@ def group_sparse_cca(
     shrinkage
         For `"exclusive"`, as in `cca`; 0 is the unshrunk constraint.
     {{connections}}
+    {{deflation}}
     max_iter, tol
         The most sweeps, and the relative change in weights at which to stop.
     {{cca_shared}}

@@ -101,7 +101,7 @@ def tune_cca(
         axes = [axis for setting, values in (grid or {}).items() for axis in _axes(setting, values, cohort.names)]
         covered = {(axis.setting, view) for axis in axes for view in axis.views}
         if any(
-            setting == "sparsity" and (vars(base)["n_features"][view] or ("n_features", view) in covered)
+            setting == "sparsity" and (np.any(vars(base)["n_features"][view]) or ("n_features", view) in covered)
             for setting, view in covered
         ):
             raise ValueError("`n_features` replaces `sparsity`, so tuning `sparsity` would do nothing. Leave one out.")

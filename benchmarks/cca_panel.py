@@ -1,0 +1,113 @@
+"""CCA's defaults on real studies: prediction, advice on settings, the number of components, and stability."""
+
+from __future__ import annotations
+
+import argparse
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import r2_score
+from sklearn.pipeline import make_pipeline
+
+import omicsbridge as ob
+
+from .real_data import available, read_table
+from .real_studies import reapseq
+from .tables import print_header, print_row
+
+PAIRS = [
+    ("reapseq_pbmc", "rna", "protein"),
+    ("breast_tcga", "mrna", "protein"),
+    ("breast_tcga", "mrna", "mirna"),
+    ("brca_three_views", "expression", "methylation"),
+    ("brca_three_views", "expression", "mirna"),
+    ("miniacc", "rna", "mirna"),
+    ("nutrimouse", "gene", "lipid"),
+    ("chin07", "cn", "ge"),
+]
+
+
+def read_pair(study: str, first: str, second: str) -> list[Any]:
+    """Two dense views of the samples that have both."""
+    if study == "reapseq_pbmc":
+        return [view.X.toarray() if sparse.issparse(view.X) else view.X for view in reapseq().values()]
+    tables = read_table(study, first), read_table(study, second)
+    shared = tables[0].index.intersection(tables[1].index)
+    views = [table.loc[shared].to_numpy(dtype=float) for table in tables]
+    return [np.log2(view + 1) for view in views] if study == "miniacc" else views
+
+
+def pairs(*studies: str) -> Iterator[tuple[str, list[Any]]]:
+    for study, first, second in PAIRS:
+        if available(study) and study in (studies or [study]):
+            yield f"{study}, {first} to {second}", read_pair(study, first, second)
+
+
+def prediction_scores(x: Any, y: Any, seed: int) -> list[float]:
+    """R squared on a held-out quarter, with features weighted by their variance: ridge on 50 PCs, and then ours."""
+    new = np.random.default_rng(seed).permutation(len(x)) % 4 == 0
+    ridge = make_pipeline(PCA(min(50, (~new).sum() - 1), random_state=0), RidgeCV(np.logspace(-2, 5, 15)))
+    predictions = [ridge.fit(x[~new], y[~new]).predict(x[new])]
+    for options in ({}, {"cv": None}):
+        predictions.append(ob.tl.cca([x[~new], y[~new]], **options).predict({"0": x[new]}, "1"))
+    return [r2_score(y[new], predicted, multioutput="variance_weighted") for predicted in predictions]
+
+
+def print_prediction(seeds: range) -> None:
+    settings: list[dict[str, Any]] = [{}, {"shrinkage": 1}, {"scale": False}]
+    columns = "R², ridge", "R², default", "R², `cv=None`", "r, default", "r, `shrinkage=1`", "r, `scale=False`"
+    print_header("Prediction, and the mean held-out correlation of three components", "study", *columns)
+    for name, views in pairs():
+        predicted = np.mean([prediction_scores(*views, seed) for seed in seeds[:5]], axis=0)
+        correlations = [
+            np.mean([ob.tl.cca(views, n_comps=3, rng=seed, **options).heldout_correlations for seed in seeds[:5]])
+            for options in settings
+        ]
+        print_row(name, *(f"{value:.3f}" for value in predicted), *(f"{value:.2f}" for value in correlations))
+
+
+def print_counts(seeds: range) -> None:
+    print_header("`cca_n_comps` over seeds", "study", "answers")
+    for name, views in pairs("nutrimouse", "chin07", "miniacc"):
+        fit = ob.tl.cca(views)
+        answers = Counter(ob.tl.cca_n_comps(views, fit, rng=seed) for seed in seeds)
+        print_row(name, ", ".join(f"{count} in {runs} runs" for count, runs in sorted(answers.items())))
+
+
+def print_stability(seeds: range) -> None:
+    columns = "stable, real link", "runs with any stable, shuffled", "probability over 0.6, shuffled"
+    print_header("`cca_stability` of `sparse_cca` with three components", "study", *columns)
+    for name, (x, y) in pairs("breast_tcga", "nutrimouse", "miniacc", "chin07"):
+        real, shuffled = (
+            _stability([x, y]),
+            [_stability([x, np.random.default_rng(seed).permutation(y)]) for seed in seeds],
+        )
+        with_any = np.mean([table["stable"].any() for table in shuffled])
+        likely = np.mean([(table["probability"] > 0.6).sum() for table in shuffled])
+        print_row(name, real["stable"].sum(), f"{with_any:.0%}", f"{likely:.0f}")
+
+
+def _stability(views: list[Any]) -> Any:
+    return ob.tl.cca_stability(views, ob.tl.sparse_cca(views, n_comps=3, cv=None), n_resamples=40)
+
+
+def main() -> None:
+    printers = {"prediction": print_prediction, "counts": print_counts, "stability": print_stability}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=list(printers))
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--first-seed", type=int, default=1)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for table in arguments.tables:
+        printers[table](range(arguments.first_seed, arguments.first_seed + arguments.seeds))
+
+
+if __name__ == "__main__":
+    main()

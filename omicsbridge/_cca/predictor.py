@@ -1,0 +1,144 @@
+"""Predict one view from the others: ridge regression on their principal components and their variates.
+
+A few variates leave out much that is predictable, and on the fitted samples they flatter themselves. So each view also
+lends its leading principal components, and the variates enter as they were held out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._linalg.decompose import column_norms, reciprocal, top_eigen
+from .._linalg.statistics import outlier_gains
+from .._linalg.types import Array
+from .._linalg.view import View
+from .problem import Problem, spans
+from .training import Training
+
+_N_COMPONENTS = 50
+_MOST_SAMPLES = 10_000  # with 60 predictors, more would add under 1% to R squared
+_MOST_LOADED = 2**25  # entries of a file that are read once and kept, in place of a pass for each product
+_EXACT_UP_TO = 500
+_POWER_STEPS = 2
+_RIDGES = np.geomspace(1e-4, 1e3, 29)  # beside predictors whose typical variance is 1
+
+
+@dataclass
+class Predictor:
+    """Covariances, from which the regression on any of the views is solved when it is asked for."""
+
+    axes: list[Array]  # for each view, features x predictors, on the standardised view
+    covariance: Array  # of all views' predictors
+    covariances: list[Array]  # for each view, of its features with the other views' predictors
+    variances: list[Array]
+    shrunk: Array  # for each view; predictors from classical CCA alone get least squares
+    df: int
+
+    @property
+    def spans(self) -> list[slice]:
+        return spans([axes.shape[1] for axes in self.axes])
+
+    def slopes(self, target: int, known: Array) -> Array:
+        """Known predictors x the target's standardised features, each with the ridge that GCV picks for it."""
+        values, vectors = np.linalg.eigh(self.covariance[np.ix_(known, known)])
+        kept = values > 1e-12 * values[-1]
+        values, vectors = values[kept], vectors[:, kept]
+        along = vectors.T @ self.covariances[target][:, np.delete(known, self.spans[target])].T
+        sources = [known[part].any() for part in self.spans]
+        ridges = _RIDGES if self.shrunk[sources].any() else np.zeros(1)
+
+        # Generalised cross-validation: the residual variance over (1 - parameters / df) squared.
+        shares = values / (values + ridges[:, None])
+        residual = self.variances[target] - (2 * shares - shares**2) @ (along**2 / values[:, None])
+        spare = np.maximum(1 - shares.sum(axis=1, keepdims=True) / self.df, 1e-6)
+        best = np.argmin(np.maximum(residual, 1e-9 * self.variances[target]) / spare**2, axis=0)
+        return vectors @ (along / (values[:, None] + ridges[best]))
+
+    def state(self) -> dict[str, Any]:
+        parts = zip(self.axes, self.covariances, self.variances, strict=True)
+        views = {
+            str(at): dict(zip(("axes", "covariances", "variances"), part, strict=True)) for at, part in enumerate(parts)
+        }
+        return {"views": views, "covariance": self.covariance, "shrunk": self.shrunk, "df": self.df}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Predictor:
+        views = [state["views"][str(at)] for at in range(len(state["views"]))]
+        axes, covariances, variances = ([view[name] for view in views] for name in ("axes", "covariances", "variances"))
+        return cls(axes, state["covariance"], covariances, variances, np.asarray(state["shrunk"]), int(state["df"]))
+
+
+def learn_predictor(
+    training: Training, variate_maps: Sequence[Array], heldout: Sequence[Array], shrinkage: Sequence[float]
+) -> Predictor | None:
+    """None where the folds did not leave out every sample, with every component."""
+    cohort = training.cohort
+    if any(np.isnan(scores[:, 0]).any() for scores in heldout):
+        return None
+    views, rows = training.views, np.arange(cohort.n)
+    if cohort.n > _MOST_SAMPLES:
+        rows = np.flatnonzero(np.random.default_rng(0).permutation(cohort.n)[cohort.ids] < _MOST_SAMPLES)
+        views = [view.along(0, rows) for view in views]
+    views = [view.loaded() if view.stored_entries <= _MOST_LOADED else view for view in views]
+    df = len(rows) - 1 - cohort.covariates.shape[1]
+    most = min(_N_COMPONENTS, max(3 * df // 4, 1))  # GCV needs degrees of freedom to spare
+
+    all_axes, predictors = [], []
+    for index, view in enumerate(views):
+        axes, scores = _principal_components(training, index, view, most)
+        if training.problem.n_varying[index] > most:  # otherwise the components span the variates too
+            complete = ~np.isnan(heldout[index]).any(axis=0)
+            axes = np.hstack([axes, variate_maps[index][:, complete]])
+            scores = np.hstack([scores, heldout[index][rows][:, complete]])
+        all_axes.append(axes)
+        predictors.append(scores)
+
+    stacked, share = np.hstack(predictors), 1 / (len(rows) - 1)
+    others = [np.delete(stacked, part, axis=1) for part in spans([scores.shape[1] for scores in predictors])]
+    covariances = [view.tdot(scores * share) for view, scores in zip(views, others, strict=True)]
+    variances = [sd**2 for sd in training.problem.sd]
+    return Predictor(all_axes, stacked.T @ stacked * share, covariances, variances, np.array(shrinkage) > 0, df)
+
+
+def _principal_components(training: Training, index: int, view: View, most: int) -> tuple[Array, Array]:
+    """Axes and scores, scaled so that the median component has unit variance."""
+    problem, adjustment = training.problem, training.adjustments[index]
+    gains = reciprocal(problem.sd[index])
+    if problem.n_varying[index] > most:
+        # Where components must be left out, the input's own units pick better ones than unit variances do.
+        varying = adjustment.sd > 0
+        gains[varying] *= adjustment.sd[varying] * outlier_gains(adjustment.sd[varying])
+    count = min(most, problem.n_varying[index])
+    axes = _leading_axes(problem, index, view, gains, count) * gains[:, None]
+    scores = view.dot(axes)
+    sds = column_norms(scores) / np.sqrt(len(scores) - 1)
+    kept = sds > 1e-7 * sds.max()
+    typical = np.median(sds[kept])
+    return axes[:, kept] / typical, scores[:, kept] / typical
+
+
+def _leading_axes(problem: Problem, index: int, view: View, gains: Array, count: int) -> Array:
+    """They need not be exact: the regression uses the scores that they really give."""
+    scaled = view.scaled(gains)
+    if problem.covariance is not None:
+        covariance = problem.short_gram(index) * gains * gains[:, None]
+        if len(covariance) <= _EXACT_UP_TO:
+            return top_eigen(covariance, count)[1]
+        return _by_iteration(lambda vectors: covariance @ vectors, len(gains), count)
+    if view.shape[0] > _EXACT_UP_TO:
+        scaled_once = scaled.settled(reused=True)
+        return _by_iteration(lambda vectors: scaled_once.tdot(scaled_once.dot(vectors)), len(gains), count)
+    squares, left = top_eigen(scaled.gram(0), count)
+    return scaled.tdot(left * reciprocal(np.sqrt(np.abs(squares)), squares > 1e-12 * squares[0]))
+
+
+def _by_iteration(times_covariance: Callable[[Array], Array], width: int, count: int) -> Array:
+    """Subspace iteration from random vectors (Halko, Martinsson and Tropp 2011)."""
+    basis = np.random.default_rng(0).standard_normal((width, min(count + 10, width)))
+    for _ in range(_POWER_STEPS):
+        basis = np.linalg.qr(times_covariance(basis))[0]
+    return basis @ top_eigen(basis.T @ times_covariance(basis), count)[1]
