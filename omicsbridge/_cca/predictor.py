@@ -55,7 +55,10 @@ class Predictor:
         shares = values / (values + ridges[:, None])
         residual = self.variances[target] - (2 * shares - shares**2) @ (along**2 / values[:, None])
         spare = np.maximum(1 - shares.sum(axis=1, keepdims=True) / self.df, 1e-6)
-        best = np.argmin(np.maximum(residual, 1e-9 * self.variances[target]) / spare**2, axis=0)
+        total = self.variances[target]
+        error = np.maximum(residual * reciprocal(total), 1e-9) / spare**2
+        # One feature's curve is noisy where samples are few, so the mean curve has an equal say.
+        best = np.argmin(error + error.mean(axis=1, keepdims=True), axis=0)
         return vectors @ (along / (values[:, None] + ridges[best]))
 
     def state(self) -> dict[str, Any]:
