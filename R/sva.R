@@ -155,6 +155,9 @@ setMethod("runSVA", "SingleCellExperiment", function(x, ..., name = "SVA") {
 .with_columns <- function(x, fit, columns, replaced, name) {
   earlier <- .earlier_sva(x, name)
   batch_column <- paste0(name, "_batch")
+  if (batch_column %in% names(fit$read_with$annotations)) {
+    .refuse("The design uses '", batch_column, "', which this fit would replace. Copy it, or choose another `name`.")
+  }
   columns <- as.list(columns)
   columns[[batch_column]] <- unname(fit$batches)
   table <- SummarizedExperiment::colData(x)

@@ -44,7 +44,9 @@ def assert_batches_found(adata, batch, *designs):
     return fit
 
 
-@pytest.mark.parametrize("shares", [(0.8, 0.2), (0.5, 0.5), (0.8, 0.5, 0.2), (1, 0.7, 0.3, 0.2, 0.5)])
+@pytest.mark.parametrize(
+    "shares", [(0.8, 0.2), (0.5, 0.5), (0.8, 0.5, 0.2), (0.2, 0.3, 0.2, 1), (1, 0.7, 0.3, 0.2, 0.5)]
+)
 def test_several_batches(shares):
     batch = np.repeat(np.arange(len(shares)), 20)
     group = following(batch, shares)
@@ -120,6 +122,16 @@ def test_normal_factors_give_no_batches_and_the_answers_of_both_other_methods():
         assert_close(ob.get.design(adata, strict=True), ob.get.design(robust))
 
 
+def test_a_batch_that_one_sample_gives_away_reaches_the_strict_reading():
+    rng, group = np.random.default_rng(0), np.arange(60) % 2
+    batch = np.where(np.arange(60) == 0, 1, group)
+    values = rng.standard_normal((60, 1000)) + np.outer(batch, rng.standard_normal(1000))
+    with pytest.warns(ob.OmicsbridgeWarning, match="mislabelled"):
+        fit = ob.tl.sva(values, group)
+    assert fit.n_sv == 1
+    assert (ob.tl.f_test(values, group, sv=fit)["qvalue_strict"] < 0.05).sum() < 5
+
+
 def test_labels_that_mean_nothing_get_the_strict_factors():
     adata, rng = ob.datasets.simulate_batches(30, 500, share_changed=0), np.random.default_rng(0)
     fits = [ob.tl.sva(adata.X, rng.permutation(30) % 2, n_sv=3) for _ in range(20)]
@@ -151,6 +163,12 @@ def test_a_batch_that_was_found_may_join_the_null_design():
     ob.tl.sva(adata, "~ group")
     expected = ob.tl.f_test(adata, "~ group")
     assert_close(ob.tl.f_test(adata, "~ group + sva_batch", "~ sva_batch")["F"], expected["F"], 1e-6)
+    corrected = ob.pp.remove_sv(adata, inplace=False)
+    assert_close(ob.pp.remove_sv(adata, covariates="sva_batch", inplace=False), corrected)
+    assert np.isfinite(ob.pp.remove_sv(adata[:20], inplace=False)).all()
+    assert np.linalg.matrix_rank(table := ob.get.design(adata[:20])) == table.shape[1]
+    with pytest.raises(ValueError, match="would replace. Copy"):
+        ob.tl.sva(adata, "~ group + sva_batch", "~ sva_batch")
     assert "sva_batch" not in set(ob.get.sv_associations(adata)["column"])
     assert ob.pl.sv_batches(adata).get_title() == "Hidden batches"
 

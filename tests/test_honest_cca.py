@@ -174,12 +174,33 @@ def test_copies_are_named_and_kept_together(n, widths, noise):
     ob.tl.cca(views, n_comps=1, cv_groups=rows)  # the user knows, so there is no warning
 
 
+@pytest.mark.parametrize(("n", "size", "noise"), [(20, 7, 0.01), (8, 15, 0), (12, 3, 0.3), (300, 2, 0.2)])
+def test_sets_of_copies_are_found_whole(n, size, noise):
+    rng, rows = np.random.default_rng(0), np.repeat(np.arange(n), size)
+    views = [view[rows] + rng.normal(0, noise, (len(rows), 150)) for view in linked(n, (150, 150), strength=0)]
+    with pytest.warns(ob.OmicsbridgeWarning, match=f" {n - 4} more sets"):
+        fit = ob.tl.cca(views, n_comps=1)
+    assert fit.params["n_independent"][0] < 1.2 * n
+
+
+def test_copies_in_another_batch_are_found():
+    rows, batch = np.tile(np.arange(30), 2), np.arange(60) // 30
+    views = [
+        view[rows] + 3 * shift[batch]
+        for view, shift in zip(linked(30, (90, 80), strength=0), linked(2, (90, 80)), strict=True)
+    ]
+    with pytest.warns(ob.OmicsbridgeWarning, match="0 = 30"):
+        assert ob.tl.cca(views, covariates=batch, n_comps=1).heldout_correlations[0] < 0.5
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_samples_that_are_near_by_chance_are_not_copies(seed):
     rng = np.random.default_rng(seed)
     line = [np.outer(t := rng.standard_normal(500), rng.standard_normal(9)), np.outer(t, np.ones(3))]
     for views in (
         linked(500, (1, 1), seed=seed),
+        [view * spread for spread in [rng.lognormal(0, 0.7, (200, 1))] for view in linked(200, (90, 9), seed=seed)],
+        [np.exp(view / 2) for view in linked(200, (90, 9), seed=seed)],
         [view + 1e-3 * rng.standard_normal(view.shape) for view in line],
         list(rng.binomial(2, 0.2, (2, 500, 6))),
         list(np.log1p(rng.poisson(0.01, (2, 500, 50)))),
@@ -212,6 +233,24 @@ def test_a_dense_selection_is_stable_only_where_the_link_is():
     planted = {f"{view}_{index}" for view in "xy" for index in range(5)}
     assert planted <= stable
     assert len(stable - planted) <= 2
+
+
+def test_an_unlinked_first_view_does_not_hide_stable_features():
+    mdata = ob.datasets.simulate_views(150, (30, 30), correlations=(0.9,), n_active=4)
+    views = {"noise": np.random.default_rng(1).standard_normal((150, 30)), "x": mdata["x"].X, "y": mdata["y"].X}
+    table = ob.tl.cca_stability(views, ob.tl.sparse_cca(views, n_features=4, n_comps=1), n_resamples=20)
+    assert table.groupby("view")["stable"].sum().to_dict() == {"noise": 0, "x": 4, "y": 4}
+
+
+def test_unusual_samples_are_not_taken_for_another_scale():
+    rng = np.random.default_rng(0)
+    clinical = rng.integers(50, 300, (100, 5)).astype(float)
+    clinical[3, 1] = np.nan
+    ratios = rng.standard_normal((100, 60)) * rng.lognormal(-2, 1.5, (100, 1)) + (np.arange(60) < 4)
+    for view in (clinical, ratios, np.arange(100.0)[:, None] < 1):
+        fit = ob.tl.cca([view, rng.standard_normal((100, 3))], missing="mean", cv=None)
+        alone = pd.concat([fit.transform({"0": view[[row]]})["0"] for row in range(100)])
+        assert_close(alone, fit.transform({"0": view})["0"])
 
 
 @pytest.mark.parametrize("name", ["cca", "sparse_cca"])

@@ -72,6 +72,7 @@ def test_a_concatenation_of_two_fits_is_refused(adata, merge, key):
         with pytest.raises(ValueError, match="concatenation|lost the result"):
             ob.tl.f_test(data, "~ group")
     assert_close(ob.tl.f_test(both, "~ group", sv=None), ob.tl.f_test(adata, "~ group"))
+    assert ob.tl.sva(both, "~ group", n_sv=2, key_added=key).params["n_samples"] == 30
 
 
 def test_the_parts_of_one_fit_may_be_joined_again(adata):
@@ -100,6 +101,31 @@ def test_renamed_features_do_not_hide_a_change(counts):
     assert_close(ob.tl.f_test(counts, "~ group", layer="counts"), expected)
     assert_close(ob.tl.f_test(counts[:, 9:], "~ group", layer="counts", inplace=False)["F"], expected["F"][9:])
     assert ob.tl.f_test(counts, "~ group", layer="X")["F"].set_axis(expected.index).corr(expected["F"]) > 0.8
+
+
+def test_a_subset_of_renamed_features_is_still_checked(adata):
+    ob.tl.sva(adata, "~ group")
+    part = adata[:, :200].copy()
+    part.var_names, part.X = [f"symbol{index}" for index in range(200)], part.X[::-1]
+    with pytest.raises(ValueError, match="no longer the values"):
+        ob.tl.f_test(part, "~ group")
+
+
+def test_edited_counts_that_the_user_insists_on_are_still_logged(counts):
+    ob.tl.svaseq(counts, "~ group")
+    expected = ob.tl.f_test(counts, "~ group")
+    counts.X[3, 5] += 100
+    assert_close(ob.tl.f_test(counts, "~ group", check_scale=False).iloc[6:, 0], expected.iloc[6:, 0], 0.01)
+
+
+@pytest.mark.parametrize("n_sv", [0, 2])
+def test_terms_are_known_by_name_where_their_numbers_differ(adata, n_sv):
+    designs = "~ group + bs(age, df=4)", "~ bs(age, df=4)"
+    ob.tl.sva(adata, *designs, n_sv=n_sv)
+    part = adata[:25].copy()
+    part.obs["age"] = part.obs["age"].astype(np.float32)
+    pd.testing.assert_frame_equal(ob.tl.f_test(part, designs[0]), ob.tl.f_test(part, *designs))
+    assert len(ob.tl.f_test(part, designs[0]).columns) == 5
 
 
 def test_changed_labels_are_refused_and_new_names_are_not(adata):
@@ -134,11 +160,20 @@ def test_a_refit_removes_what_came_of_the_last_fit_and_nothing_else(adata):
     for name in (None, "clean", "input"):
         ob.pp.remove_sv(adata, "sva", key_added=name)
     ob.tl.sva(adata, "~ site", layer="input")
-    assert set(adata.varm) == {"sva_loadings", "other_loadings", "of_other", "reused"}
+    assert set(adata.varm) == {
+        "sva_loadings",
+        "sva_fingerprint",
+        "other_loadings",
+        "other_fingerprint",
+        "of_other",
+        "reused",
+    }
     assert set(adata.layers) - {None} == {"input"}
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda x: x * 0.37])
+@pytest.mark.parametrize(
+    "form", [np.asarray, sparse.csr_array, lambda x: x * 0.37, lambda x: x / x.sum(axis=1)[:, None] * 1e4]
+)
 def test_counts_are_not_taken_for_logs(counts, form):
     values, group = form(counts.X), counts.obs["group"].to_numpy()
     on_logs = ob.tl.sva(np.log1p(counts.X), group)

@@ -92,7 +92,9 @@ class Fit:
         model = self.models[index]
         variances = model.adjustment.scaled_sd**2
         beyond = [model.structure[:, part] @ _in_turn(self.score_correlation[part, part]) for part in self.spans]
-        return variances @ np.square(beyond) / variances.sum()
+        # Correlations taken over different samples, past gaps, can add up to more than a feature has.
+        explained = np.minimum(np.cumsum(np.square(beyond), axis=2), 1)
+        return variances @ np.diff(explained, axis=2, prepend=0) / variances.sum()
 
 
 def _in_turn(correlation: Array) -> Array:
@@ -134,11 +136,13 @@ def fit_cca(
     out_of_fold = OutOfFold(cohort, scores, [model.matrix("loadings") for model in fit.models])
     fit.heldout = _heldout(method, splits, folds, k, out_of_fold)
     heldout_scores = out_of_fold.scores()
+    n_independent = cohort.n
     if cohort.units is not None:
         fit.params["n_independent"] = effective_size(heldout_scores, cohort.unit_codes)
+        n_independent = int(np.median(fit.params["n_independent"]))
     if (shrinkage := method.shrinkage_for_prediction(solution)) is not None:
         maps = [weights * model.stretch for weights, model in zip(solution.coefficients, fit.models, strict=True)]
-        fit.predictor = learn_predictor(training, maps, heldout_scores, shrinkage)
+        fit.predictor = learn_predictor(training, maps, heldout_scores, shrinkage, n_independent)
     return fit, scores, heldout_scores
 
 

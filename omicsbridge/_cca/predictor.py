@@ -76,12 +76,13 @@ class Predictor:
 
 
 def learn_predictor(
-    training: Training, variate_maps: Sequence[Array], heldout: Sequence[Array], shrinkage: Sequence[float]
-) -> Predictor | None:
-    """None where the folds did not leave out every sample, with every component."""
+    training: Training,
+    variate_maps: Sequence[Array],
+    heldout: Sequence[Array],
+    shrinkage: Sequence[float],
+    n_independent: int,
+) -> Predictor:
     cohort = training.cohort
-    if any(np.isnan(scores[:, 0]).any() for scores in heldout):
-        return None
     views, rows = training.views, np.arange(cohort.n)
     if cohort.n > _MOST_SAMPLES:
         rows = np.flatnonzero(np.random.default_rng(0).permutation(cohort.n)[cohort.ids] < _MOST_SAMPLES)
@@ -94,7 +95,7 @@ def learn_predictor(
     for index, view in enumerate(views):
         axes, scores = _principal_components(training, index, view, most)
         if training.problem.n_varying[index] > most:  # otherwise the components span the variates too
-            complete = ~np.isnan(heldout[index]).any(axis=0)
+            complete = ~np.isnan(heldout[index]).any(axis=0)  # some splitters never leave some samples out
             axes = np.hstack([axes, variate_maps[index][:, complete]])
             scores = np.hstack([scores, heldout[index][rows][:, complete]])
         all_axes.append(axes)
@@ -104,7 +105,9 @@ def learn_predictor(
     others = [np.delete(stacked, part, axis=1) for part in spans([scores.shape[1] for scores in predictors])]
     covariances = [view.tdot(scores * share) for view, scores in zip(views, others, strict=True)]
     variances = [sd**2 for sd in training.problem.sd]
-    return Predictor(all_axes, stacked.T @ stacked * share, covariances, variances, np.array(shrinkage) > 0, df)
+    return Predictor(
+        all_axes, stacked.T @ stacked * share, covariances, variances, np.array(shrinkage) > 0, min(df, n_independent)
+    )
 
 
 def _principal_components(training: Training, index: int, view: View, most: int) -> tuple[Array, Array]:

@@ -6,38 +6,47 @@ A fit that has seen one copy predicts the other, so copies count as one unit in 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
 
-from .._linalg.decompose import reciprocal
+from .._linalg.decompose import orthonormal_basis, reciprocal, without
 from .._linalg.slabs import map_slabs
 from .._linalg.types import Array
 from .._linalg.view import View
 from .cohort import Cohort
 from .nuisance import sums_by
 
-_CHANCE = 1e-3  # of flagging any pair in data that hold no copies
-_SKETCH_WIDTH = 16
+_CHANCE = 1e-3  # of flagging any set in data that hold no copies
 _MOST_COMPARED = 3000  # with more samples, only exact copies are sought
-_N_NEIGHBOURS = 12
-_MOST_RATIO = 0.35  # of the distance to the last of those neighbours
+_MOST_IN_FULL = 500  # with more samples, distances come from a sketch
+_SKETCH_WIDTH = 64
+_N_NEIGHBOURS = 64
+# How near a set's members must be, as a share of their distance to the rest. Large loose sets are cell types.
+_MOST_FEW, _FEW_WITHIN, _MANY_WITHIN = 4, 0.4, 0.1
 _PAIRS_FOR_TIES, _FEATURES_FOR_TIES = 200, 2000
 
 
 def replicate_units(cohort: Cohort) -> Array | None:
     """A code for each sample, shared by copies; None if there are none."""
-    n, near = cohort.n, cohort.n <= _MOST_COMPARED
-    sketch = np.hstack([_sketch(cohort, index, _SKETCH_WIDTH if near else 1) for index in range(len(cohort.views))])
-    units = _exact_copies(sketch)
-    if near:
-        distinct = np.unique(units, return_index=True)[1]
-        units = _near_copies(sketch[distinct])[units]
+    n, views = cohort.n, [_standardised(cohort, index) for index in range(len(cohort.views))]
+    if n > _MOST_COMPARED:
+        units = _exact_copies(np.hstack([_sketch(view, 1) for view in views]))
+    else:
+        gram = reduce(np.add, map(_gram, views))
+        units = _near_copies(gram)
+        if cohort.covariates.shape[1]:  # a copy that was run in another batch differs by that batch's shift
+            basis = orthonormal_basis(cohort.covariates)
+            units = joined(units, _near_copies(without(basis, without(basis, gram).T)))
     if units.max() + 1 == n or _tie_by_chance(cohort):
         return None
     # A crowd of equal samples, such as empty cells, is a value that samples often take.
-    crowded = np.bincount(units)[units] > max(_N_NEIGHBOURS, n // 10)
-    units = np.unique(np.where(crowded, n + np.arange(n), units), return_inverse=True)[1]
+    crowded = np.bincount(units)[units] > max(_MOST_FEW, n // 4)
+    # Numbered by the samples' own order, so that folds do not depend on that of the rows.
+    firsts = np.full(n, cohort.ids.max())
+    np.minimum.at(firsts, units, cohort.ids)
+    units = np.unique(np.where(crowded, cohort.ids, firsts[units]), return_inverse=True)[1]
     return None if units.max() + 1 == n else units
 
 
@@ -53,15 +62,23 @@ def _connected(sources: Array, targets: Array, size: int) -> Array:
     return connected_components(graph, directed=False)[1]
 
 
-def _sketch(cohort: Cohort, index: int, width: int) -> Array:
-    """Random mixtures of the standardised features, which keep distances roughly. Their variances sum to about 1."""
+def _standardised(cohort: Cohort, index: int) -> View:
+    """Its features' variances sum to 1, so that every view has an equal say."""
     found = cohort.scans[index]
-    gains = reciprocal(np.sqrt(np.abs(found.sum_squares) / cohort.n), found.varies)
-    n_varying = max(int(found.varies.sum()), 1)
-    mixtures = np.zeros((len(gains), width))
-    mixtures[found.varies] = np.random.default_rng(0).standard_normal((int(found.varies.sum()), width))
-    standardised = replace(cohort.views[index], center=found.mean, gain=gains)
-    return standardised.dot(mixtures / np.sqrt(n_varying * width))
+    spreads = np.sqrt(np.abs(found.sum_squares) / cohort.n * found.varies.sum())
+    return replace(cohort.views[index], center=found.mean, gain=reciprocal(spreads, found.varies))
+
+
+def _gram(view: View) -> Array:
+    if view.shape[0] <= _MOST_IN_FULL or view.shape[1] <= _SKETCH_WIDTH:
+        return view.gram(0)
+    sketch = _sketch(view, _SKETCH_WIDTH)
+    return sketch @ sketch.T
+
+
+def _sketch(view: View, width: int) -> Array:
+    """Random mixtures of the features, which keep distances roughly."""
+    return view.dot(np.random.default_rng(0).standard_normal((view.shape[1], width)) / np.sqrt(width))
 
 
 def _exact_copies(sketch: Array) -> Array:
@@ -72,31 +89,32 @@ def _exact_copies(sketch: Array) -> Array:
     return units
 
 
-def _near_copies(points: Array) -> Array:
-    """Link the points that are much nearer to each other than to their other neighbours.
+def _near_copies(gram: Array) -> Array:
+    """Link the samples whose nearest neighbours are followed by a wide gap.
 
-    In d dimensions, a neighbour falls within a share r of the distance to a later one with probability r^d. The
-    dimension is read from how fast the later neighbours recede (Levina and Bickel 2005).
+    In d dimensions, j neighbours all fall within a share r of the distance to the next with probability r^(d j). The
+    dimension is read from how fast the later neighbours recede, and halved, as it varies from place to place.
     """
-    n = len(points)
+    n, lengths = len(gram), np.diag(gram)
     n_neighbours = min(n // 2, _N_NEIGHBOURS)
-    if n_neighbours < 4:
+    if n_neighbours < 2:
         return np.arange(n)
-    lengths = np.einsum("nd,nd->n", points, points)
-    squares = points @ (-2 * points.T)
-    squares += lengths
-    squares += lengths[:, None]
+    squares = gram * -2 + lengths + lengths[:, None]
+    typical, tiny = 2 * lengths.mean(), 1e-12 * lengths.mean() + 1e-300
     np.fill_diagonal(squares, np.inf)
-    nearest = np.sort(np.partition(squares, n_neighbours - 1, axis=1)[:, :n_neighbours], axis=1).clip(1e-300)
-    dimension = np.log(n_neighbours / (n_neighbours // 2)) / max(
-        np.median(np.log(nearest[:, -1] / nearest[:, n_neighbours // 2 - 1])) / 2, 1e-9
-    )
-    ratio = min((_CHANCE / (n * n_neighbours)) ** (1 / dimension), _MOST_RATIO)
-    limits = ratio**2 * nearest[:, -1]
-    close = np.flatnonzero(nearest[:, 0] < limits)
-    if not len(close):
+    nearest = np.sort(np.partition(squares, n_neighbours - 1, axis=1)[:, :n_neighbours], axis=1).clip(tiny)
+    largest = n_neighbours // 2
+    recession = np.median(np.log(nearest[:, -1] / nearest[:, largest - 1])) / 2
+    dimension = np.log(n_neighbours / largest) / max(recession, 1e-9) / 2
+
+    n_copies = np.arange(1, largest + 1)
+    by_chance = (_CHANCE / n) ** (1 / (dimension * n_copies))
+    ratios = np.minimum(by_chance, np.where(n_copies < _MOST_FEW, _FEW_WITHIN, _MANY_WITHIN))
+    within, beyond = nearest[:, : len(n_copies)], np.minimum(nearest[:, 1 : len(n_copies) + 1], typical)
+    radii = np.where(within < ratios**2 * beyond, within, tiny).max(axis=1, initial=tiny)
+    if not len(close := np.flatnonzero(nearest[:, 0] <= radii)):
         return np.arange(n)
-    at, partners = np.nonzero(squares[close] < np.minimum(limits[close, None], limits))
+    at, partners = np.nonzero(squares[close] <= np.minimum(radii[close, None], radii) * (1 + 1e-9))
     return _connected(close[at], partners, n)
 
 

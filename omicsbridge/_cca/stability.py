@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy import sparse, special
@@ -90,14 +91,15 @@ class _OtherHalf:
     def _partner(self, index: int) -> Array:
         return sum(self._variates) - self._variates[index]
 
-    def _z(self, sums: Array, variance: Array | float, partner: Array) -> Array:
+    def _z(self, sums: Array, permuted_variance: Array | float) -> Array:
         """From each row's sums of products by bundle. Its variance is at least that under permutation."""
         between = np.square(sums).sum(axis=-1) * reciprocal(np.array(self._untied))
-        return sums.sum(axis=-1) * reciprocal(np.sqrt(np.maximum(between, variance * (partner @ partner))))
+        return sums.sum(axis=-1) * reciprocal(np.sqrt(np.maximum(between, permuted_variance)))
 
     def first_link(self) -> float:
-        own, partner = self._variates[0][:, 0], self._partner(0)[:, 0]
-        return float(self._z((own * partner) @ self._bundles, own.var(), partner))
+        pairs = list(combinations([variates[:, 0] for variates in self._variates], 2))
+        products = sum(first * second for first, second in pairs)
+        return float(self._z(products @ self._bundles, sum(first.var() * (second @ second) for first, second in pairs)))
 
     def z_scores(
         self, index: int, view: View, sd: Array, directions: Array, weights: Array, members: sparse.csr_array
@@ -106,7 +108,7 @@ class _OtherHalf:
         groups, formed, columns = members[len(sd) :], view.settled(), []
         for partner, direction, weight in zip(self._partner(index).T, directions.T, weights.T, strict=True):
             sums = formed.tdot(self._bundles * partner[:, None])
-            by_feature = self._z(sums, sd**2, partner) * direction
-            by_group = self._z(groups @ (sums * weight[:, None]), groups @ (weight * sd) ** 2, partner)
+            by_feature = self._z(sums, sd**2 * (partner @ partner)) * direction
+            by_group = self._z(groups @ (sums * weight[:, None]), groups @ (weight * sd) ** 2 * (partner @ partner))
             columns.append(np.concatenate([by_feature, by_group]))
         return np.column_stack(columns)

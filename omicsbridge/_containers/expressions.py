@@ -12,6 +12,7 @@ from .._linalg.types import Array
 from .._linalg.view import View
 from .._messages import check_choice, some
 from .._sva.expression import Expression
+from .._sva.size_factors import DepthReference
 from .assay import Assay, is_mudata, read_assay
 from .scale import WrongScaleError
 from .screening import report_gaps, screen
@@ -41,6 +42,14 @@ class Screened:
         out = np.full((len(self.study.samples), *values.shape[1:]), np.nan)
         out[self.rows] = values
         return out
+
+    def size_factors(self) -> tuple[DepthReference, Array]:
+        depth = DepthReference.learn(self.view, self.raw.mean)
+        factors = depth.size_factors(self.view)
+        if (empty := np.isnan(factors)).any():
+            names = self.study.samples[self.rows[empty]]
+            raise ValueError(f"These samples have no counts at all: {some(names)}. Drop them.")
+        return depth, factors
 
     def expression(
         self, missing: str, size_factors: Array | None = None, pseudocount: Any = None

@@ -14,10 +14,11 @@ from .._messages import warn
 
 ScaleCheck: TypeAlias = bool | Literal["warn"]
 
-_LARGEST_LOG = 32.0  # the base-2 logarithm of four billion
-_LEAST_DISPERSION = 0.5  # variance over mean: Poisson counts have 1, and real ones more
-_LEAST_TOP_VARIANCE = 2.0  # genotypes and indicators are whole numbers too, but stay below this
+_LARGEST_LOG = 40.0  # the base-2 logarithm of a trillion, which only mass spectrometry comes near
+_LEAST_DISPERSION = 0.5  # variance over mean: Poisson counts have 1, and abundant features more
+_LARGEST_GENOTYPE = 2.0
 _WIDE_RANGE = 4.0  # abundances span orders of magnitude, where rounded or rescaled logs do not
+_ENOUGH_FEATURES = 10
 _OTHER_MAGNITUDE = 8.0  # no tissue or batch moves most features this far
 
 
@@ -48,23 +49,26 @@ class Profile:
     def select(self, features: Array) -> Profile:
         return Profile(self.mean[features], self.variance[features], self.whole)
 
-    def suits_counts(self) -> bool:
-        seen = self.mean > 0
-        if not seen.any() or self.mean.min() < 0:
-            return False
-        mean = self.mean[seen]
-        variance = self.variance[seen] if self.variance.any() else mean  # a lone sample shows no spread
-        low, high, top = np.quantile(mean, [0.25, 0.95, 0.99], method="lower")
-        wide, large = high > _WIDE_RANGE * low, top > _LARGEST_LOG
-        if not ((wide or large) if self.whole else (wide and large)):
-            return False
-        dispersed = np.median(variance / mean) >= _LEAST_DISPERSION
-        return bool(dispersed and np.quantile(variance, 0.99) > _LEAST_TOP_VARIANCE)
+    @property
+    def is_large(self) -> bool:
+        """Whether the abundant features are beyond any logarithm."""
+        return bool(np.quantile(self.mean, 0.99, method="lower") > _LARGEST_LOG)
 
 
 def are_counts(view: View, profile: Profile) -> bool:
-    """Whole or fractional, such as a quantifier's estimates or TPM."""
-    return profile.suits_counts() and first_outside(view, low=0) is None
+    """Whole or fractional, such as a quantifier's estimates or CPM. What needs a pass over the values comes last."""
+    seen = profile.mean > 0
+    if not seen.any() or profile.mean.min() < 0:
+        return False
+    mean = profile.mean[seen]
+    variance = profile.variance[seen] if profile.variance.any() else mean  # a lone sample shows no spread
+    low, high = np.quantile(mean, [0.25, 0.95], method="lower")
+    if not (high > _WIDE_RANGE * low or (profile.whole and profile.is_large)):
+        return False
+    if np.median((variance / mean)[mean >= high]) < _LEAST_DISPERSION:
+        return False
+    ceiling = _LARGEST_GENOTYPE if profile.whole else _LARGEST_LOG
+    return first_outside(view, high=ceiling) is not None and first_outside(view, low=0) is None
 
 
 def are_logs(view: View, profile: Profile) -> bool:
@@ -97,15 +101,22 @@ def expect_fitted_counts(fitted: Profile, title: str, view: View, found: Scan) -
 
 def scale_difference(fitted: Profile, view: View, new: Profile, observed: Array) -> str | None:
     """How other samples of the same features show that they are on another scale, if they do."""
-    compared = observed & (fitted.variance > 0)
-    ratios = new.magnitude[compared] / fitted.magnitude[compared]
-    if len(ratios) and np.quantile(ratios, 0.75, method="lower") > _OTHER_MAGNITUDE:
+    known = fitted.variance.any()  # format 1 kept only an SVA's means
+    compared = observed & (fitted.variance > 0 if known else np.abs(fitted.mean) > 1)
+    if not compared.any():
+        return None
+    now, then = new.magnitude[compared], fitted.magnitude[compared]
+    ratios, top_ratio = now / then, now.max() / then.max()
+    # Among a few features, one rare value can be many times the usual size.
+    limit = _OTHER_MAGNITUDE if len(ratios) >= _ENOUGH_FEATURES else _OTHER_MAGNITUDE**2
+    if min(np.quantile(ratios, 0.75, method="lower"), top_ratio) > limit:
         return "are far larger than the fitted ones, as counts are beside logs"
-    # Only a feature that lies well away from zero can show that values are too small.
-    ratios = ratios[(fitted.mean**2 > fitted.variance)[compared] & (ratios > 0)]
-    if len(ratios) > 2 and np.quantile(ratios, 0.75) < 1 / _OTHER_MAGNITUDE:
+    # Only features that lie well away from zero can show that values are too small.
+    telling = ratios[(fitted.mean**2 > fitted.variance)[compared] & (ratios > 0)]
+    if len(telling) > max(2, len(ratios) / 4) and np.quantile(telling, 0.75) < 1 / limit:
         return "are far smaller than the fitted ones, as logs are beside counts"
-    if new.whole and not fitted.whole and not fitted.suits_counts() and are_counts(view, new):
+    could_be_logs = not fitted.whole and then.max() < _LARGEST_LOG
+    if could_be_logs and top_ratio > (2 if new.whole else limit) and are_counts(view, new):
         return "look like counts, and the fitted ones do not"
     return None
 

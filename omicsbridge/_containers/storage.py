@@ -57,7 +57,7 @@ def keys_for(
         if holder.is_view and holder.isbacked:
             raise ValueError("Results cannot be stored in a view of a backed file. Set `inplace` to False.")
         taken = key in holder.uns or (key_added is not None and embedding in holder.obsm)
-        if taken and not is_result(holder.uns.get(key)):
+        if taken and not (is_result(holder.uns.get(key)) or is_orphaned_sva(holder, key)):
             raise ValueError(
                 f"{key!r} already holds something that is not an omicsbridge result. Choose another `key_added`."
             )
@@ -66,6 +66,13 @@ def keys_for(
 
 def is_result(entry: Any) -> bool:
     return isinstance(entry, Mapping) and "format_version" in entry and "kind" in entry
+
+
+def is_orphaned_sva(holder: Any, key: str) -> bool:
+    """A concatenation drops a result from `uns`, or the parts of it that disagree, and leaves its `obsm` entries."""
+    entry = holder.uns.get(key)
+    is_gone = entry is None or (is_result(entry) and "slots" not in entry)
+    return is_gone and f"{key}_fingerprint" in holder.obsm
 
 
 def commit(writes: Sequence[Write]) -> None:

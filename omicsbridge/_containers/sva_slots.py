@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._linalg.types import Array
-from .storage import FORMAT_VERSION, Write, check_key, is_result, packed, stale_writes, storable, stored_keys
+from .storage import (
+    FORMAT_VERSION,
+    Write,
+    check_key,
+    is_orphaned_sva,
+    is_result,
+    packed,
+    stale_writes,
+    storable,
+    stored_keys,
+)
 
 CORRECTED_LAYER = "sva_corrected"
 TEST_TABLE = "f_test"
@@ -19,15 +30,23 @@ def batch_column(key: str) -> str:
     return f"{key}_batch"
 
 
-def require_free_batch_column(adata: Any, keys: tuple[str, str]) -> None:
+def require_free_batch_column(adata: Any, keys: tuple[str, str], design_columns: Sequence[str]) -> None:
     key, embedding = keys
-    users_own_key = key == embedding
-    if (
-        users_own_key
-        and batch_column(key) in adata.obs.columns
-        and f"obs/{batch_column(key)}" not in _slots(adata, key)
-    ):
-        raise ValueError(f"`obs[{batch_column(key)!r}]` already holds something else. Choose another `key_added`.")
+    column = batch_column(key)
+    if column in design_columns:
+        raise ValueError(
+            f"The design uses `obs[{column!r}]`, which this fit would replace. Copy that column to another name, or "
+            "choose another `key_added`."
+        )
+    is_ours = key != embedding or f"obs/{column}" in _slots(adata, key) or is_orphaned_sva(adata, key)
+    if column in adata.obs.columns and not is_ours:
+        raise ValueError(f"`obs[{column!r}]` already holds something else. Choose another `key_added`.")
+
+
+def feature_places(adata: Any, key: str) -> pd.Series | None:
+    """Where each of the features stood when the fit was made, or -1; whatever they are called now."""
+    places = adata.varm.get(f"{key}_fingerprint")
+    return None if places is None else pd.Series(np.nan_to_num(places, nan=-1)[:, 0].astype(int), adata.var_names)
 
 
 def sva_writes(
@@ -43,6 +62,7 @@ def sva_writes(
     names = {name: embedding if name == "sv" else f"{key}_{name}" for name in per_sample}
     writes: list[Write] = [(adata, "obsm", names[name], values.copy()) for name, values in per_sample.items()]
     writes.append((adata, "varm", f"{key}_loadings", loadings.copy()))
+    writes.append((adata, "varm", f"{key}_fingerprint", np.arange(adata.n_vars)[:, None]))
     if batches is not None:
         writes.append((adata, "obs", batch_column(key), batches.array.copy()))
     slots = [f"{slot}/{name}" for _, slot, name, _ in writes]
@@ -54,13 +74,15 @@ def sva_writes(
 def _outdated(adata: Any, key: str, input_layer: str | None) -> list[Write]:
     """The last fit under this key, with the tables and corrected layers that came of it."""
     writes = stale_writes(adata, key)
-    if stored_keys(adata, "sva") == [key] and int(adata.uns[key].get("format_version", 1)) < 2:
-        # Format 1 kept no list of them.
+    orphaned = is_orphaned_sva(adata, key)
+    in_format_1 = is_result(adata.uns.get(key)) and int(adata.uns[key]["format_version"]) < 2
+    if (orphaned or in_format_1) and set(stored_keys(adata, "sva")) <= {key}:
+        # There is no list of them.
         writes += [
             (adata, "varm", TEST_TABLE, None),
             *((adata, "layers", name, None) for name in corrected_layers(adata)),
         ]
-    if f"{key}_fingerprint" in adata.obsm:  # a concatenation drops `uns`, and leaves the rest
+    if orphaned:
         leftovers = [("obs", batch_column(key)), *(("obsm", f"{key}_{name}") for name in ("strict", "clusters"))]
         writes += [(adata, slot, name, None) for slot, name in leftovers if name in getattr(adata, slot)]
     writes = [write for write in writes if write[1:3] != ("layers", input_layer)]

@@ -43,8 +43,8 @@ def read_on_fit_scale(
 
     Otherwise the values must be those that were fitted, unless they `may_differ`.
     """
-    must_be_same = layer is None and check_scale and not may_differ
-    if layer is None and result is not None and is_anndata(data):
+    own_layer = layer is None
+    if own_layer and result is not None and is_anndata(data):
         layer = result.params["layer"]
     study = read_matrix(data, None if layer == "X" else layer, mask_var)
     if result is None:
@@ -59,12 +59,17 @@ def read_on_fit_scale(
     if (features >= 0).any():
         every_sample = len(rows) == result.params["n_samples"]
         same = result._fingerprint.has_these_values(screened, rows, features, every_sample=every_sample)
-        if must_be_same and not same:
-            raise _changed_values(result)
+        if own_layer and check_scale and not (may_differ or same):
+            raise _changed_values(result, has_layers=is_anndata(data))
     else:  # no feature to compare, so only the kind of values can tell
         same = are_counts(screened.view, Profile.of(screened.raw))
 
-    factors = result._size_factors[rows] if same and result._size_factors is not None else None
+    factors = None
+    if result._size_factors is not None and same:
+        factors = result._size_factors[rows]
+    elif result._size_factors is not None and own_layer and are_counts(screened.view, Profile.of(screened.raw)):
+        # Other counts than the fitted ones need size factors of their own.
+        factors = np.ones(len(rows)) if result._depth is None else screened.size_factors()[1]
     if factors is None and not (same and result.params["accepted_counts"]):
         expect_logs(screened.view, screened.raw, check_scale, _FOR_COUNTS)
     expression, usable = screened.expression(missing, factors, result.params["pseudocount"])
@@ -101,11 +106,23 @@ def require_same_annotations(data: Any, result: SVAResult, *, or_renamed: bool =
         raise OutdatedResultError(f"The `obs` column {some(changed)} has changed since SVA was run. Run it again.")
 
 
+def has_same_annotations(data: Any, result: SVAResult) -> bool:
+    """Whether the `obs` columns behind the design are known to be as they were."""
+    fingerprint = result._fingerprint
+    if not (is_anndata(data) and fingerprint.annotations):
+        return False
+    return not fingerprint.changed_annotations(
+        as_frame(data.obs), result_rows(data.obs_names, result), or_renamed=False
+    )
+
+
 def _fitted_features(assay: Assay, result: SVAResult) -> Array:
     """Each used feature's place among those that the result used, or -1."""
     fitted, names = result._features.names, assay.features
     positions = np.full(len(names), -1)
-    if names.equals(fitted):
+    if result._places is not None and names.equals(result._places.index):
+        positions = result._places.to_numpy()
+    elif names.equals(fitted):
         positions = np.arange(len(names))
     elif assay.named_features and result._features.named:
         positions = np.where(names.isin(fitted[fitted.duplicated()]), -1, match_names(names, fitted))
@@ -116,10 +133,10 @@ def _fitted_features(assay: Assay, result: SVAResult) -> Array:
     return among_used[positions if assay.used is None else positions[assay.used]]
 
 
-def _changed_values(result: SVAResult) -> OutdatedResultError:
-    fitted = "values that `sva`" if result._size_factors is None else "counts that `svaseq`"
+def _changed_values(result: SVAResult, *, has_layers: bool) -> OutdatedResultError:
+    fitted = "values" if result._size_factors is None else "counts"
+    layers = " Or name a `layer`, which may be 'X': it need not hold the fitted values." if has_layers else ""
     return OutdatedResultError(
-        f"These are no longer the {fitted} was run on, or their samples are in another order. Run it again, or name "
-        "the `layer` that holds them. To use other values as they are, name their layer, which may be 'X', or set "
-        "`check_scale` to False."
+        f"These are no longer the {fitted} that SVA was run on, or their samples are in another order. Run it again."
+        f"{layers} To use them all the same, set `check_scale` to False."
     )

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._containers.design import INTERCEPT
 from .._linalg.scan import has_whole_totals
 from .._linalg.types import Array
+from .._sva.expression import design_basis, has_intercept
 
 
 def current_cca(state: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -43,7 +45,9 @@ def current_sva(
     null = {name: np.array(state["design"][name], dtype=object)[in_null].tolist() for name in ("columns", "terms")}
     design = per_sample["design"]
     null_matrix = design[:, in_null]
-    if not in_null.any():
-        null, null_matrix = {"columns": ["Intercept"], "terms": ["Intercept"]}, design[:, :1] * 0 + 1
+    fitted = ~np.isnan(design[:, 0])
+    if not (in_null.any() and has_intercept(design_basis(null_matrix[fitted]))):  # the design may only span it
+        null = {name: [INTERCEPT, *names] for name, names in null.items()}
+        null_matrix = np.column_stack([np.where(fitted, 1.0, np.nan), null_matrix])
     added = {"null_design": null_matrix, "fingerprint": np.zeros((len(design), 1))}
     return {**state, "params": params, "fingerprint": fingerprint, "null_design": null}, {**per_sample, **added}

@@ -11,6 +11,7 @@ import numpy as np
 from .._containers.cca_slots import stored_heldout, stored_scores
 from .._containers.fingerprint import OutdatedResultError
 from .._containers.storage import stored_entry
+from .._containers.sva_slots import feature_places
 from .cca import CCAResult
 from .num_sv import NumSVResult
 from .sva import SVAResult
@@ -40,6 +41,7 @@ def _stored_sva(adata: Any, key: str, entry: Mapping[str, Any]) -> SVAResult:
     fingerprint = result._fingerprint
     if n_fitted > result.params["n_samples"] or (fingerprint.by_sample[:, 0] != fingerprint.fit_id).any():
         raise mixed
+    result._places = feature_places(adata, key)
     return result
 
 

@@ -91,6 +91,7 @@ class SVAResult:
     _size_factors: Array | None
     _clusters: Array | None  # from 0, and NaN for a sample that was not fitted
     _fingerprint: Fingerprint
+    _places: pd.Series | None = None  # of the features of the AnnData that it was read from, which may be renamed
 
     @property
     def n_sv(self) -> int:

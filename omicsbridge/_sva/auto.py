@@ -9,7 +9,7 @@ from scipy import special
 
 from .._linalg.statistics import outlier_gains, qvalues
 from .._linalg.types import Array
-from .batches import Batches, batches_among, has_sharp_subtype
+from .batches import Batches, batches_among, coincide_with_design
 from .clusters import find_clusters
 from .estimators import Models, Surrogates, orthonormalised, protective, residual, robust, share_explained
 from .expression import Expression
@@ -17,13 +17,17 @@ from .ftest import f_test
 from .mixture import Mixture, one_hot
 
 _LEVEL = 0.05
+_MANY_TIMES = 4
 
 
 def auto(data: Expression, models: Models, k: int, density_grid: str, tested: Array, noise: Array) -> Surrogates:
     """`tested` holds the design's columns of interest, and `noise` each feature's residual spread."""
     strict, gains = robust(data, models, k, density_grid), outlier_gains(noise)
-    clusters = find_clusters(strict.sv, models.full, models.null)
-    mixture = Mixture.of(strict.sv, models.full)
+    factors = strict.sv
+    if strict.start is not None and data.shape[0] > _MANY_TIMES * data.shape[1]:
+        factors = strict.start  # nearly every feature is then significant, and the few that keep weight blur clusters
+    clusters = find_clusters(factors, models.full, models.null)
+    mixture = Mixture.of(factors, models.full)
     batches = batches_among(mixture, clusters, tested)
     if batches is not None:
         found = _beside_batches(data, models, density_grid, gains, strict, _batch_factors(mixture, batches), batches)
@@ -32,9 +36,11 @@ def auto(data: Expression, models: Models, k: int, density_grid: str, tested: Ar
     # With nothing to protect, leaving the factors' chance lean in would only make false discoveries.
     matters = _follow_the_design(strict.sv, models) or _some_feature_responds(data, models, strict.sv)
     found = protective(data, models, k, density_grid, gains) if matters else strict
-    if _follow_the_design(found.sv, models) and has_sharp_subtype(mixture, clusters, tested):
+    coincide = coincide_with_design(mixture, clusters, tested)
+    if coincide and _follow_the_design(found.sv, models):
         # Reweighting has slid onto clusters that are the design's own, and would erase its effect.
-        found = replace(residual(data, models, k, gains), params={"clusters_follow_design": True})
+        found = residual(data, models, k, gains)
+    found = replace(found, params={"clusters_follow_design": coincide})
     return replace(found, strict=strict.sv, clusters=clusters if clusters.any() else None)
 
 

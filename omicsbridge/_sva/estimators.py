@@ -49,6 +49,7 @@ class Surrogates:
     params: dict[str, Any] = field(default_factory=dict)
     strict: Array | None = None  # the factors of `robust`, beside those of `auto`
     clusters: Array | None = None
+    start: Array | None = None  # `robust`'s factors before reweighting
 
 
 def _weighted_leading(data: Expression, k: int, weights: Array, model: Array | None = None) -> tuple[Array, Array]:
@@ -100,7 +101,7 @@ def robust(data: Expression, models: Models, k: int, density_grid: str) -> Surro
     weights = pprob_gam * (1 - pprob_b)
     weights = weights * precision if _are_enough(weights, k) else precision
     squares, vectors = _weighted_leading(data, k, weights, models.known)
-    return Surrogates(*_free_of_covariates(data, models, weights, squares, vectors), pprob_gam, pprob_b)
+    return Surrogates(*_free_of_covariates(data, models, weights, squares, vectors), pprob_gam, pprob_b, start=start)
 
 
 def protective(data: Expression, models: Models, k: int, density_grid: str, gains: Array) -> Surrogates:

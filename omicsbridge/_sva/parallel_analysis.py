@@ -25,6 +25,7 @@ from .._messages import progress
 from .expression import Expression
 
 _GRAM_ENTRIES_PER_PASS = 2**24
+_CLEAR_AGREEMENT = 4  # in standard errors, over the features
 _REMEDY = "Give `n_sv`, or keep fewer features with `n_top_features`."
 
 
@@ -75,6 +76,25 @@ def parallel_analysis(data: Expression, model: Array, n_perms: int, seed: int, *
     seeds = np.random.default_rng(seed).integers(2**62, size=n_perms).tolist()
     grams = (_tall_grams if data.is_tall else _wide_grams)(residual, model, scramble, seeds)
     return Spectra(shares(gram, rank), np.array([shares(g, rank) for g in progress(grams, "Permuting", n_perms)]))
+
+
+def is_a_stray_sample(data: Expression, model: Array, k: int) -> bool:
+    """Whether the component after the first k is one sample that resembles another group.
+
+    Flips take a factor that shows in one sample for that sample's noise. But noise does not point along the design's
+    effects. This is a mislabelled sample, or the only trace of a batch that otherwise equals the design.
+    """
+    component = data.leading(k + 1, model)[1][:, k:]
+    directions, lengths, _ = np.linalg.svd(model - model.mean(axis=0), full_matrices=False)
+    tested = directions[:, lengths > 1e-7]
+    if component.size == 0 or np.square(component).max() < 0.5 or not tested.shape[1]:
+        return False
+    products = data.centred.tdot(np.hstack([component, tested]))
+    loadings, effects = products[:, 0], products[:, 1:]
+    lean = loadings @ effects / (loadings @ loadings)
+    agreement = loadings * (effects @ lean)
+    # With a lean of 1, the factor explains half of the design.
+    return bool(lean @ lean > 1 and agreement.sum() > _CLEAR_AGREEMENT * np.linalg.norm(agreement))
 
 
 def _wide_grams(residual: View, model: Array, scramble: _Scramble, seeds: list[int]) -> Iterator[Array]:

@@ -15,6 +15,7 @@ from .._containers.sva_slots import batch_column
 from .._results.adjusting import require_same_annotations, result_rows
 from .._results.stored import sva_result
 from .._results.sva import SVAResult
+from .._sva.expression import independent_columns
 
 
 def design(data: Any, sv: SVAResult | str | None = None, *, strict: bool = False) -> pd.DataFrame:
@@ -47,6 +48,9 @@ def design(data: Any, sv: SVAResult | str | None = None, *, strict: bool = False
         raise ValueError('Only `method` "auto" gives `sv_strict`.')
     rows = result_rows(data.obs_names, result) if is_anndata(data) else np.arange(len(factors))
     model, factors = result._design.rows(rows).independent(), factors.iloc[rows]
+    complete = ~np.isnan(model.matrix).any(axis=1)
+    # In a subset of one hidden batch, that batch's variable is constant.
+    factors = factors.loc[:, independent_columns(np.hstack([model.matrix, factors])[complete])[len(model.columns) :]]
     taken, names = set(result.sv.columns), []
     for column in model.columns:
         name = re.sub(r"\W+", "_", column.replace("[T.", "_")).strip("_")
@@ -56,7 +60,7 @@ def design(data: Any, sv: SVAResult | str | None = None, *, strict: bool = False
         taken.add(name)
         names.append(name)
     values = np.hstack([model.matrix, factors.to_numpy() * np.sqrt(result.params["n_samples"] - 1)])
-    return pd.DataFrame(values, index=factors.index, columns=[*names, *result.sv.columns])
+    return pd.DataFrame(values, index=factors.index, columns=[*names, *factors.columns])
 
 
 def sv_associations(data: Any, sv: SVAResult | str | None = None) -> pd.DataFrame:

@@ -147,7 +147,7 @@ def sv_batches(data: Any, sv: SVAResult | str | None = None, *, color: str | Non
     >>> ax = ob.pl.sv_batches(adata, ob.tl.sva(adata, "~ cancer"), color="batch")
     """
     result = sva_result(data, sv)
-    require_same_annotations(data, result, or_renamed=True)
+    require_same_annotations(data, result)
     if result.sv_strict is None or not result.n_sv:
         raise ValueError('There is nothing to draw: batches are sought among the factors of `method` "auto".')
     rows = result_rows(data.obs_names, result) if is_anndata(data) else np.arange(len(result.sv))
@@ -193,9 +193,8 @@ def _design_axis(ax: Any, design: Design, null: Design, obs: pd.DataFrame) -> Ar
         return term.matrix[:, 0]
     levels = np.where(term.matrix.any(axis=1), term.matrix.argmax(axis=1) + 1, 0)
     names = [re.sub(r".*\[(?:T\.)?(.*)\]$", r"\1", column) for column in term.columns]
-    reference = "0" if term.columns == term.terms else "(reference)"
-    if term.terms[0] in obs and (levels == 0).any():
-        reference = obs[term.terms[0]][levels == 0].iloc[0]
-    labels = texts([reference, *(["1"] if term.columns == term.terms else names)])
-    ax.set_yticks(range(len(labels)), labels)
+    labels = ["0", "1"] if term.columns == term.terms else ["(reference)", *names]
+    if term.terms[0] in obs:  # it has the reference's name too, and any new ones
+        labels = list(obs[term.terms[0]].astype(str).groupby(levels).first().reindex(range(len(labels)), fill_value=""))
+    ax.set_yticks(range(len(labels)), texts(labels))
     return levels + np.random.default_rng(0).uniform(-0.25, 0.25, len(levels))

@@ -124,7 +124,9 @@ def _kept_and_unwanted(
         kept = intercept.beside(kept)
     surrogates = Design(result.sv.to_numpy()[read.result_rows], names, names)
     # The design may code the null's covariates in other columns.
-    return _beyond(from_null, kept), known.beside(surrogates)
+    kept = _beyond(from_null, kept)
+    # A hidden batch's variable adds nothing beside that batch as a covariate, or in a subset of one batch.
+    return kept, known.beside(_beyond(kept.beside(known), surrogates))
 
 
 def _beyond(earlier: Design, later: Design) -> Design:

@@ -40,7 +40,7 @@ _SHARED = {
         Folds for the held-out correlations: a number, `"loo"`, a scikit-learn splitter, or `None` to skip them.
     cv_groups
         An `obs` column or labels, such as donors, whose samples stay in one fold. Tests and resampling then
-        treat each group as one unit. Samples that are copies of each other are kept together in any case.
+        treat each group as one unit. Samples that are plainly copies of each other are kept together anyway.
     rng
         A seed or a NumPy generator.
     key_added

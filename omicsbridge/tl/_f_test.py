@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._containers.annotations import as_keys
 from .._containers.assay import is_anndata
 from .._containers.design import Design
 from .._containers.features import Features
@@ -17,14 +18,15 @@ from .._containers.sva_slots import TEST_TABLE, corrected_layers, orphaned_surro
 from .._linalg.statistics import qvalues
 from .._linalg.threads import serial_blas
 from .._linalg.types import Array
-from .._messages import some, warn
-from .._results.adjusting import OnFitScale, read_on_fit_scale
+from .._messages import warn
+from .._results.adjusting import OnFitScale, has_same_annotations, read_on_fit_scale
 from .._results.stored import sva_result
 from .._results.sva import SVAResult
 from .._sva import ftest
 from .._sva.expression import basis_of, design_basis, independent_columns
 from .._sva.observed import fit_features
 from ._arguments import documented
+from ._fitted_designs import FittedDesigns
 from ._prepare_sva import designs
 
 _STATISTICS = ("F", "pvalue", "qvalue", "qvalue_strict")
@@ -93,14 +95,15 @@ def f_test(
     missing = "mean" if missing == "auto" else missing  # the filled values are never tested, so they need no warning
     read = read_on_fit_scale(data, result, layer, mask_var, missing, check_scale, may_differ=sv is None)
     full, null = designs(read.screened, {"design": design, "null_design": null_design, "obs": obs})
-    if result is not None and null_design is None and full.spans_same_as(result._design.rows(read.result_rows)):
-        null = result._null.rows(read.result_rows)
+    named = as_keys(design) is not None
+    if result is not None and null_design is None:
+        null = FittedDesigns.of(result, read.result_rows).null_for(full, named=named) or null
 
     adjusted = None if sv is None else result
-    factors = np.zeros((len(full.matrix), 0))
-    if adjusted is not None:
-        _require_suits_test(adjusted, read.result_rows, full, null)
-        factors = adjusted.sv.to_numpy()[read.result_rows]
+    factors = np.zeros((len(full.matrix), 0)) if adjusted is None else adjusted.sv.to_numpy()[read.result_rows]
+    if adjusted is not None and adjusted.n_sv and adjusted.params["method"] != "supervised":  # controls need no design
+        unchanged = named and obs is None and has_same_annotations(data, adjusted)
+        FittedDesigns.of(adjusted, read.result_rows).require_suit(full, null, unchanged=unchanged)
     table = _table(read, full, null, factors)
     if adjusted is not None and adjusted.sv_strict is not None:
         strict = _table(read, full, null, adjusted.sv_strict.to_numpy()[read.result_rows])
@@ -132,25 +135,10 @@ def _result_for_scale(data: Any) -> SVAResult | None:
     except OutdatedResultError:
         return None
     on_counts = [result for result in results if result.size_factors is not None]
-    return on_counts[0] if on_counts else results[0] if len(results) == 1 else None
-
-
-def _require_suits_test(result: SVAResult, rows: Array, full: Design, null: Design) -> None:
-    """Surrogate variables may absorb whatever they did not protect, and leave out whatever they were told of."""
-    if result.params["method"] == "supervised" or not result.n_sv:
-        return  # control features need no design
-    fitted, known = result._design.rows(rows), result._null.rows(rows)
-    remedy = "Run SVA again with this `design` and `null_design`, or set `sv` to None."
-    if (unknown := full.outside(design_basis(null.beside(fitted).matrix))).any():
-        raise OutdatedResultError(
-            f"The SVA result's design lacks {some(full.select(unknown).columns)}, or their values have changed since, "
-            f"so its surrogate variables may have absorbed their effect. {remedy}"
-        )
-    if (dropped := known.outside(design_basis(Design.intercept(len(rows)).beside(null).matrix))).any():
-        raise OutdatedResultError(
-            f"The SVA result takes {some(known.select(dropped).columns)} as known, so a test with it needs them, "
-            f"unchanged, in both `design` and `null_design`. {remedy}"
-        )
+    if on_counts:
+        return on_counts[0]
+    settings = {(result.params["layer"], *result._design.columns, "|", *result._null.columns) for result in results}
+    return results[0] if len(settings) == 1 else None
 
 
 def _table(read: OnFitScale, full: Design, null: Design, factors: Array) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from .._linalg.threads import serial_blas
 from .._messages import check_choice, check_count, check_fraction, quoted, warn
 from .._results.num_sv import NumSVResult
 from .._sva.leek import leek_count
-from .._sva.parallel_analysis import parallel_analysis, shares
+from .._sva.parallel_analysis import is_a_stray_sample, parallel_analysis, shares
 from ._arguments import documented, seed_of
 from ._prepare_sva import Prepared, prepare
 
@@ -95,6 +95,8 @@ def count_factors(prepared: Prepared, method: str, n_perms: int, alpha: float, s
         spectra = parallel_analysis(data, model, n_perms, seed, flip=method == "flip")
         observed, null, pvalues = spectra.observed, spectra.null, spectra.pvalues
         n_sv = int(np.sum(pvalues <= alpha))
+        if method == "flip" and n_sv < min(prepared.df - LEAST_RESIDUAL_DF, data.shape[1] - 1):
+            n_sv += is_a_stray_sample(data, model, n_sv)
         params |= {"n_perms": n_perms, "alpha": alpha, "rng": seed}
     if n_sv > (most := max(prepared.df - LEAST_RESIDUAL_DF, 0)):
         warn(f"The count of {n_sv} was capped at {most}, to leave {LEAST_RESIDUAL_DF} residual degrees of freedom.")

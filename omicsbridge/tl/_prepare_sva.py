@@ -12,7 +12,7 @@ from .._containers.design import Design, build_design, require_nested
 from .._containers.expressions import Screened, read_matrix, screen_matrix
 from .._containers.scale import expect_counts, expect_logs
 from .._linalg.types import Array
-from .._messages import check_count, some
+from .._messages import check_count
 from .._sva.estimators import Models
 from .._sva.expression import EXACT_FIT, Expression, design_basis
 from .._sva.size_factors import DepthReference, well_measured
@@ -66,12 +66,7 @@ def prepare(given: Mapping[str, Any]) -> Prepared:
     design, null = designs(screened, given)
     depth, factors = None, None if pseudocount is None else np.ones(len(screened.rows))
     if given.get("normalize"):
-        depth = DepthReference.learn(screened.view, screened.raw.mean)
-        factors = depth.size_factors(screened.view)
-        if (empty := np.isnan(factors)).any():
-            raise ValueError(
-                f"These samples have no counts at all: {some(study.samples[screened.rows[empty]])}. Drop them."
-            )
+        depth, factors = screened.size_factors()
     data, usable = screened.expression(given["missing"], factors, pseudocount)
     models = Models(design_basis(design.matrix), design_basis(null.matrix))
     residual_squares = data.project(models.full).residual_squares(models.full)

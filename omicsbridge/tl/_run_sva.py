@@ -45,9 +45,9 @@ def run_sva(given: Mapping[str, Any]) -> SVAResult:
     if (method == "supervised") != (given["controls"] is not None):
         raise ValueError('`controls` and `method` "supervised" go together: give both, or neither.')
     keys = keys_for(given["data"], "sva", given["key_added"], given["inplace"])
-    if keys is not None:
-        require_free_batch_column(given["data"], keys)
     prepared, seed = prepare(given), seed_of(given["rng"])
+    if keys is not None:
+        require_free_batch_column(given["data"], keys, prepared.design.sources or prepared.design.terms)
     if not prepared.models.tested.shape[1]:
         if method == "irw":
             raise ValueError(
