@@ -56,8 +56,8 @@ def _held_out(
         raise ValueError(f"This test fits on half of the samples and tests on the rest, and {cohort.n} are too few.")
     if test.units is not None and (n_units := len(np.unique(test.units))) < _LEAST_HELD_OUT:
         raise ValueError(
-            f"The fit's `cv_groups` leave {n_units} held-out groups, too few to test across. To test within them, "
-            "pass them as `blocks`."
+            f"The fit's `cv_groups`, or copies of samples, leave {n_units} held-out groups, too few to test across. "
+            "To test within `cv_groups`, pass them as `blocks`."
         )
     training = train_on(train, method.linear)
     k = min(k, method.most_components(train), test.n_free // 2)

@@ -122,11 +122,18 @@ class SparseSearch:
         for index, basis in enumerate(bases if breadth.features else ()):
             # Row f: the covariance of feature f with the other views' directions.
             covariances = basis @ linked[index * size : (index + 1) * size]
-            strongest = np.argsort(-np.square(covariances).sum(axis=1), kind="stable")[: breadth.features]
+            strongest = _largest(np.einsum("pm,pm->p", covariances, covariances), breadth.features)
             starts.append(as_weights(covariances[strongest].T))
             starts[-1][index] = 1.0 * (np.arange(len(basis))[:, None] == strongest)
         stacked = [np.hstack(parts) for parts in zip(*starts, strict=True)]
         return [np.hstack([part, -part]) for part in stacked] if self.both_signs else stacked
+
+
+def _largest(values: Array, count: int) -> Array:
+    """Their positions, the largest first, without sorting them all."""
+    count = min(count, len(values))
+    candidates = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    return candidates[np.argsort(-values[candidates], kind="stable")][:count]
 
 
 def warm_starts(start: Solution | None, k: int) -> list[Array] | None:

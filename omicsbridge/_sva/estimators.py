@@ -16,7 +16,6 @@ from .ftest import f_test
 from .local_fdr import probability_non_null
 
 R_ITERATIONS = 5
-_SETTLED = 1e-3  # the sine of the angle by which a step turns the factors; a hundredth of their chance lean
 
 
 @dataclass
@@ -110,13 +109,11 @@ def protective(data: Expression, models: Models, k: int, density_grid: str, gain
     last_step = None
     for _ in progress(range(R_ITERATIONS), "Reweighting"):
         pprob_gam, pprob_b = _probabilities(data, models, vectors, density_grid)
-        weights, before = pprob_gam * (1 - pprob_b), vectors
+        weights = pprob_gam * (1 - pprob_b)
         if not _are_enough(weights, k):
             break
         squares, vectors = _weighted_leading(data, k, weights * gains, models.known)
         last_step = weights * gains, squares, vectors
-        if np.linalg.norm(without(before, vectors), 2) <= _SETTLED:
-            break
     if last_step is None:  # nearly every feature follows the design, so the residual's factors are all there is
         return Surrogates(vectors, data.nearest_projection(vectors, gains), pprob_gam, pprob_b)
     return Surrogates(*_free_of_covariates(data, models, *last_step), pprob_gam, pprob_b)

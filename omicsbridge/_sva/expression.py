@@ -113,6 +113,10 @@ class Expression:
     def _feature_gram(self) -> Array:
         return self.centred.gram(1)
 
+    @cached_property
+    def _sample_gram(self) -> Array:
+        return self.centred.gram(0)
+
     @property
     def is_tall(self) -> bool:
         return self.shape[0] > self.shape[1]
@@ -142,7 +146,9 @@ class Expression:
             residual = self.residual(model)
             return replace(residual, gain=weights).gram(int(self.is_tall))
         if not self.is_tall:
-            return without(model, without(model, replace(self.centred, gain=weights).gram(0)).T)
+            unweighted = weights is None or (weights == 1).all()
+            gram = self._sample_gram if unweighted else replace(self.centred, gain=weights).gram(0)
+            return without(model, without(model, gram).T)
         explained = self.centred.tdot(model)
         gram = self._feature_gram - explained @ explained.T
         return gram if weights is None else gram * weights * weights[:, None]

@@ -64,7 +64,7 @@ def _for_r(given: dict[str, Any]) -> tuple[Prepared, Array, list[str]]:
     notes = []
     if n_set_aside := prepared.params["n_set_aside"]:
         notes.append(f"{n_set_aside} features that are constant or fitted exactly were set aside for both engines.")
-    view = prepared.data.select(prepared.chosen).view
+    view = prepared.chosen_data.view
     matrix = view.dense()
     if view.size_factors is not None:  # R takes the logarithm itself
         counts = replace(view, size_factors=None, fill=None).dense() / view.size_factors[:, None]

@@ -81,7 +81,7 @@ def r_level(n_perms: int) -> float:
 
 def count_factors(prepared: Prepared, method: str, n_perms: int, alpha: float, seed: int) -> NumSVResult:
     check_choice("method", method, COUNT_METHODS)
-    data, model = prepared.data.select(prepared.chosen), prepared.models.full
+    data, model = prepared.chosen_data, prepared.models.full
     params = {"method": method, **prepared.params}
     _warn_if_dominated(prepared)
     if method == "leek":

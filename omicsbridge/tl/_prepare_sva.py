@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ class Prepared:
     chosen: Array  # the usable ones that estimation draws on
     depth: DepthReference | None
     size_factors: Array | None
+
+    @cached_property
+    def chosen_data(self) -> Expression:
+        """One object, so that counting and estimating share its Gram matrix."""
+        return self.data.select(self.chosen)
 
     @property
     def df(self) -> int:

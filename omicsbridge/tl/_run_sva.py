@@ -116,7 +116,7 @@ def _how_many(prepared: Prepared, n_sv: Any, seed: int) -> tuple[NumSVResult | N
 
 
 def _estimate(prepared: Prepared, method: str, k: int, controls: Array | None, given: Mapping[str, Any]) -> Surrogates:
-    data, models, grid = prepared.data.select(prepared.chosen), prepared.models, given["density_grid"]
+    data, models, grid = prepared.chosen_data, prepared.models, given["density_grid"]
     if k == 0:
         nothing = np.zeros(data.shape[1])
         none = np.zeros((data.shape[0], 0))
