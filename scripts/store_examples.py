@@ -12,7 +12,7 @@ from omicsbridge._containers.storage import FORMAT_VERSION
 mdata = ob.datasets.simulate_views(40, (12, 4), correlations=(0.9,))
 mdata["x"].X = np.round(np.exp(mdata["x"].X / 3 + 3))
 mdata["x"].obs["group"] = ["a", "b"] * 20
-ob.tl.num_sv(mdata["x"], "~ group", n_perms=19)
+ob.tl.num_sv(mdata["x"], "~ group", n_perms=19, check_scale=False)
 ob.tl.svaseq(mdata["x"], "~ group", n_sv=1)
 ob.tl.f_test(mdata["x"], "~ group")
 for name in ("cca", "group_cca", "sparse_cca", "group_sparse_cca", "kernel_cca", "deep_cca", "probabilistic_cca"):

@@ -16,7 +16,7 @@ ScaleCheck: TypeAlias = bool | Literal["warn"]
 
 _LARGEST_LOG = 40.0  # the base-2 logarithm of a trillion, which only mass spectrometry comes near
 _LEAST_DISPERSION = 0.5  # variance over mean: Poisson counts have 1, and abundant features more
-_LARGEST_GENOTYPE = 2.0
+_LARGEST_GENOTYPE, _LARGEST_PERCENTAGE = 2.0, 100.0
 _WIDE_RANGE = 4.0  # abundances span orders of magnitude, where rounded or rescaled logs do not
 _ENOUGH_FEATURES = 10
 _OTHER_MAGNITUDE = 8.0  # no tissue or batch moves most features this far
@@ -67,7 +67,7 @@ def are_counts(view: View, profile: Profile) -> bool:
         return False
     if np.median((variance / mean)[mean >= high]) < _LEAST_DISPERSION:
         return False
-    ceiling = _LARGEST_GENOTYPE if profile.whole else _LARGEST_LOG
+    ceiling = _LARGEST_GENOTYPE if profile.whole else _LARGEST_PERCENTAGE
     return first_outside(view, high=ceiling) is not None and first_outside(view, low=0) is None
 
 

@@ -50,14 +50,16 @@ def run_cca(
     keys = keys_for(data, name, given["key_added"], given["inplace"], [assay.owner for assay in study.assays])
     method = BUILDERS[name](study, {**given, "rng": seed})
     enrolment = enrol(study, given["covariates"], given["scale"], given["missing"], keep_gaps=method.keeps_gaps)
-    cohort, groups = enrolment.cohort, _cv_groups(study, enrolment, given["cv_groups"])
+    groups = None
+    if given["cv_groups"] is not None:
+        groups = sample_codes(study, "cv_groups", given["cv_groups"], enrolment.fitted)
+    cohort = replace(enrolment.cohort, units=groups)
     if wrap is not None:
         method = wrap(method, cohort, Folding(given.get("search_cv", 5), seed))
-    if given["cv"] is not None or isinstance(method, Tuned):
-        groups = related_units(cohort, groups, study.samples[enrolment.fitted])
-    cohort = replace(cohort, units=groups)
-    if groups is not None and groups.max() == 0 and (given["cv"] is not None or isinstance(method, Tuned)):
-        raise ValueError("`cv_groups` has one group, so no sample can be left out.")
+    if given["cv"] is not None or isinstance(method, Tuned):  # without folds, copies of samples can do no harm yet
+        cohort = replace(cohort, units=related_units(cohort, groups, study.samples[enrolment.fitted]))
+        if groups is not None and cohort.unit_codes.max() == 0:
+            raise ValueError("`cv_groups` has one group, so no sample can be left out.")
     if isinstance(method, Tuned):
         method = replace(method, folding=Folding.of(cohort, method.folding.scheme, seed))
     folding = None if given["cv"] is None else Folding.of(cohort, given["cv"], seed)
@@ -80,8 +82,8 @@ def run_cca(
     fit.params = plain({**shared, **fit.params})
     fit.tables = {label: pd.DataFrame(table) for label, table in fit.tables.items()}
     by_position = {} if coding.keys is not None else {"covariates": enrolment.cohort.covariates}
-    if given["cv_groups"] is not None and shared["cv_groups"] is None:
-        by_position["groups"] = _cv_groups(study, enrolment, given["cv_groups"])
+    if groups is not None and shared["cv_groups"] is None:
+        by_position["groups"] = groups
     if by_position:
         by_position["order"] = order_signature(fitted_scores)
     result = CCAResult(fit, features, coding, [], by_position)
@@ -96,10 +98,6 @@ def run_cca(
         commit(cca_writes(study, keys, result._state(), scores, result._heldout, by_feature))
         result.key = keys[0]
     return result
-
-
-def _cv_groups(study: Study, enrolment: Enrolment, value: Any) -> Any:
-    return None if value is None else sample_codes(study, "cv_groups", value, enrolment.fitted)
 
 
 def _by_row(study: Study, index: int, fitted: Array, values: Array) -> Array:

@@ -64,5 +64,7 @@ test_that("fits saved by every release still predict", {
   for (saved in lapply(paths, readRDS)) {
     expect_equal(predict(saved$cca, saved$views), saved$cca$scores)
     expect_equal(predict(saved$sva, saved$views$a), saved$sva$sv)
+    expect_equal(removeSV(saved$views$a, saved$sva), saved$views$a - saved$sva$loadings %*% t(saved$sva$sv))
+    expect_output(print(saved$sva), "1 surrogate variables")
   }
 })

@@ -115,6 +115,17 @@ test_that("results survive saveRDS, and print, summarise and plot", {
   expect_identical(plot(fits[[2]], col = study$group), fits[[2]])
 })
 
+test_that("held-out scores, distinct sparse components and stable features reach R", {
+  fit <- calculateCCA(views, method = "sparse", n_features = list(a = c(4, 2), b = 3))
+  expect_equal(unname(colSums(fit$coefficients$a != 0)), c(4, 2))
+  expect_close(cor(fit$scores$a), diag(2))
+  expect_identical(dimnames(fit$heldout_scores$b), dimnames(fit$scores$b))
+  expect_lt(abs(cor(fit$heldout_scores$a[, 1], fit$heldout_scores$b[, 1]) - fit$heldout_correlations[[1]]), 0.05)
+  table <- stabilityCCA(views, fit, n_resamples = 10)
+  expect_true(any(table$stable[table$component == "CC1"]))
+  expect_null(calculateCCA(views, cv = NULL)$heldout_scores)
+})
+
 test_that("designs and covariates follow sample names, or position where names repeat", {
   study <- batches()
   table <- data.frame(group = study$group, row.names = colnames(study$dat))
