@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import combinations
 
 import numpy as np
+from scipy import special
 
 from .._linalg.decompose import column_norms, reciprocal, without
 from .._linalg.types import Array
@@ -42,19 +43,19 @@ def find_clusters(factors: Array, design: Array, null: Array) -> Array:
 
 
 def _search(factors: Array, design: Array, null: Array) -> Array:
-    """Split one more cluster at a time, until that stops adding clear ones."""
+    """Split one more cluster at a time, until that stops giving finer clear ones."""
     mixture = Mixture.of(factors, design)
     n, k = mixture.factors.shape
     room = n - mixture.design.shape[1] - k  # each cluster takes a degree of freedom from the covariance
     labels = best = np.zeros(n, dtype=int)
     failures = 0
     for _ in range(min(_MOST_CLUSTERS, room) - 1):
-        starts = one_hot(_splits(factors, null, labels), labels.max() + 2)
+        starts = one_hot(_splits(factors, design, null, labels), labels.max() + 2)
         finalists = mixture.climb(starts, _TRIAL_STEPS)[:_FINALISTS]
         found = [renumbered(memberships.argmax(axis=1)) for memberships in mixture.climb(finalists, _FINAL_STEPS)]
         distinct = {candidate.tobytes(): candidate for candidate in found}.values()
-        clear = max((merged(mixture, candidate, _are_unclear) for candidate in distinct), key=np.max)
-        if clear.max() > best.max():
+        clear = max((merged(mixture, candidate, _are_unclear) for candidate in distinct), key=_entropy)
+        if _entropy(clear) > _entropy(best) + 1e-9:
             labels, best, failures = clear, clear, 0
             continue
         labels, failures = found[0], failures + 1
@@ -62,6 +63,11 @@ def _search(factors: Array, design: Array, null: Array) -> Array:
             break
     # Until now outliers had clusters of their own, so as not to blur the others.
     return merged(mixture, best, _has_outliers)
+
+
+def _entropy(labels: Array) -> float:
+    """How finely the samples are divided. By likelihood, a few outliers would outweigh a batch of half the samples."""
+    return float(special.entr(np.bincount(labels) / len(labels)).sum())
 
 
 def _are_unclear(pair: Pair, _: Array) -> bool:
@@ -72,13 +78,17 @@ def _has_outliers(pair: Pair, labels: Array) -> bool:
     return np.bincount(labels)[[pair.first, pair.second]].min() < _LEAST_SIZE
 
 
-def _splits(factors: Array, null: Array, labels: Array) -> Array:
+def _splits(factors: Array, design: Array, null: Array, labels: Array) -> Array:
     """Starts x samples: `labels` with one cluster cut in two, for each cluster and each of several directions."""
-    axes = without(basis_of(null, one_hot(labels)), factors[:, :_N_AXES])
+    left = without(basis_of(null, one_hot(labels)), factors)
+    axes = left[:, :_N_AXES]
     axes = axes * reciprocal(column_norms(axes))
     pairs = combinations(axes.T[:_N_MIXED_AXES], 2)
     diagonals = [first + sign * second for first, second in pairs for sign in (1, -1)]
-    scores = np.column_stack([axes, *diagonals])
+    # The batches that matter most follow the design, so its own directions among the factors are tried too.
+    basis = basis_of(left)
+    towards_design, lengths, _ = np.linalg.svd(basis.T @ design, full_matrices=False)
+    scores = np.column_stack([axes, *diagonals, basis @ towards_design[:, lengths > 1e-7][:, :_N_MIXED_AXES]])
     starts = []
     for cluster in np.flatnonzero(np.bincount(labels) > 1):
         members = labels == cluster
