@@ -56,5 +56,6 @@ class Nuisance:
         return np.concatenate([by_block / np.sqrt(self._sizes)[:, None], self._basis.T @ copies], axis=1)
 
     def noise_gains(self, residuals: Array) -> Array:
-        """For each sample, what undoes the covariates' evening out of the samples' spreads."""
-        return noise_gains(np.square(residuals).sum(axis=1), self._basis)
+        """For each sample, what undoes the regression's evening out of the samples' spreads."""
+        mean = np.full((len(residuals), 1), len(residuals) ** -0.5)
+        return noise_gains(np.square(residuals).sum(axis=1), np.hstack([mean, self._basis]))
