@@ -159,6 +159,7 @@ class Stopping:
 class Components:
     coefficients: list[Array]
     values: Array
+    strengths: Array
     params: dict[str, Any]
     penalties: list[Sequence[Penalty]]  # of each component, as they ended
     exhausted: bool  # components are missing because of the rank, not of a penalty
@@ -176,7 +177,8 @@ def ascend_components(
 ) -> Components:
     """Find components one by one, stopping early at one that vanishes. Of several starts, the best is kept."""
     found = [np.zeros((width, 0)) for width in widths]
-    values, sweeps, converged, used, exhausted = [], [], True, [], False
+    values, strengths, sweeps, used = [], [], [], []
+    converged, exhausted = True, False
 
     def climb(penalties: Sequence[Penalty], start: Sequence[Array], max_iter: int) -> _Best:
         run = ascend(factors, penalties, start, links, deflation, max_iter, stopping.tol)
@@ -190,7 +192,7 @@ def ascend_components(
             else:
                 singles = ([part[:, [at]] for part in start] for at in range(n_starts))
                 trials = [climb(make_penalties(found), single, stopping.trial_sweeps) for single in singles]
-            leader = trials[_first_best(np.array([trial.objective for trial in trials]))]
+            leader = trials[_first_best(np.array([trial.strength for trial in trials]))]
             penalties, start = leader.penalties, leader.weights
         best = climb(penalties, start, stopping.max_iter)
         if not all(w.any() for w in best.weights):
@@ -200,13 +202,14 @@ def ascend_components(
             break
         found = [np.hstack(pair) for pair in zip(found, best.weights, strict=True)]
         values.append(best.objective)
+        strengths.append(best.strength)
         sweeps.append(best.run.n_iter)
         used.append(penalties)
         converged = converged and best.run.converged
     params: dict[str, Any] = {"n_iter": np.array(sweeps, dtype=int), "converged": converged}
     for name in used[0][0].settings() if used else ():
         params[name] = tuple(np.array([row[view].settings()[name] for row in used]) for view in range(len(widths)))
-    return Components(found, np.array(values), params, used, exhausted)
+    return Components(found, np.array(values), np.array(strengths), params, used, exhausted)
 
 
 @dataclass
@@ -219,6 +222,8 @@ class _Best:
     scores: list[Array]
     remaining: Array
     objective: float
+    # The same for weights of unit length. Under a constraint on variance, an overfitted start wins on the objective.
+    strength: float
 
     @classmethod
     def of(cls, run: Ascent, penalties: Sequence[Penalty], links: Array, deflation: Deflation | None) -> _Best:
@@ -226,7 +231,9 @@ class _Best:
         objectives = np.einsum("ij,ijb->b", links, remaining) / 2
         at = _first_best(objectives)
         weights, scores = ([part[:, [at]] for part in parts] for parts in (run.weights, run.scores))
-        return cls(run, penalties, weights, scores, remaining[:, :, at], objectives[at])
+        units = reciprocal(np.array([np.linalg.norm(w) for w in weights]))
+        strength = units @ (links * remaining[:, :, at]) @ units / 2
+        return cls(run, penalties, weights, scores, remaining[:, :, at], objectives[at], float(strength))
 
 
 def _first_best(objectives: Array) -> int:

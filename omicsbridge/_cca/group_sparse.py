@@ -15,7 +15,7 @@ from .group_penalties import Exclusive, GroupLasso
 from .method import UNSTORED, Method, Solution
 from .ridge import Ridge
 from .shrinkage import resolve_shrinkage
-from .sparse_components import Breadth, SparseSearch, warm_starts
+from .sparse_components import ONE_START, Breadth, SparseSearch, warm_starts
 from .training import Training
 
 
@@ -31,6 +31,7 @@ class GroupSparse(Method):
     tol: float
     rng: int
     deflation: str
+    several_starts: bool
 
     def _unpenalised(self) -> Ridge:
         """The views that no penalty holds back must still have samples enough."""
@@ -41,6 +42,9 @@ class GroupSparse(Method):
 
     def check(self, cohort: Cohort) -> None:
         self._unpenalised().check(cohort)
+
+    def for_search(self) -> Self:
+        return replace(self, several_starts=False)  # each penalty starts from the last one's answer
 
     def resolved(self, training: Training) -> Self:
         problem = training.problem
@@ -53,8 +57,6 @@ class GroupSparse(Method):
     def fit(self, training: Training, k: int, *, start: Solution | None = None, rough: bool = False) -> Solution:
         problem = training.problem
         groups = [Groups.of(named, sd > 0) for named, sd in zip(self.groups, problem.sd, strict=True)]
-        # Starts run one after another here, so a search over penalties makes do with one.
-        first = Breadth(1 if rough and k == 1 else 3, 0)
         search = SparseSearch(
             problem,
             lambda _, factors: [self._penalty(index, groups[index], factor) for index, factor in enumerate(factors)],
@@ -64,7 +66,7 @@ class GroupSparse(Method):
             self.tol,
             rough,
             self._unpenalised().shrinkage,  # a start that is not overfitted shows the first thresholds what matters
-            (first, Breadth(1, 0)),
+            (Breadth(3, 0) if self.several_starts else ONE_START, ONE_START),
         )
         solution, found = search.run(k, warm_starts(start, k))
         solution.params = {**self.settings(), **solution.params}

@@ -102,6 +102,10 @@ class Method(ABC):
         """Each view's shrinkage, if predictions may draw on all its features; None to predict from the variates."""
         return None
 
+    def for_search(self) -> Self:
+        """The method as a search over its penalties runs it, to the very end, so that it fits what was scored."""
+        return self
+
     def resolved(self, training: Training) -> Self:
         """Settle each "auto" that depends on one view alone. Such a choice cannot leak into held-out correlations."""
         return self

@@ -12,7 +12,7 @@ from .ascent import Penalty, unit_columns
 from .cohort import Cohort
 from .method import UNSTORED, Method, Solution
 from .problem import Problem
-from .sparse_components import Breadth, SparseSearch, warm_starts
+from .sparse_components import ONE_START, Breadth, SparseSearch, warm_starts
 from .training import Training
 
 _USUAL_SPARSITY = 0.3  # PMA's
@@ -60,6 +60,7 @@ class Sparse(Method):
     max_iter: int
     tol: float
     deflation: str
+    several_starts: bool
     init: tuple[Array, ...] | None = field(default=None, metadata=UNSTORED)
 
     def check(self, cohort: Cohort) -> None:
@@ -78,6 +79,9 @@ class Sparse(Method):
     def most_components(self, cohort: Cohort) -> int:
         most = super().most_components(cohort)
         return min(most, self._n_counts or most)
+
+    def for_search(self) -> Self:
+        return replace(self, several_starts=False)  # each penalty starts from the last one's answer
 
     def resolved(self, training: Training) -> Self:
         sparsity = tuple(
@@ -109,7 +113,7 @@ class Sparse(Method):
             self.tol,
             rough,
             [1.0] * n_views,
-            (Breadth(4, 2), Breadth(2, 1)),
+            (Breadth(4, 2), Breadth(2, 1)) if self.several_starts else (ONE_START, ONE_START),
             both_signs=any(self.nonnegative),
             cumulative=n_views == 2,  # as PMA's CCA and MultiCCA each do
         )

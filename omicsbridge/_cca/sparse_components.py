@@ -23,6 +23,7 @@ ROUGH_TOL = 1e-3
 _SPARE_DIRECTIONS = 4  # a component's starts come from this many dense directions beyond its own
 _TRIAL_SWEEPS = 4
 _MOST_RESTARTS = 3
+_CLEARLY = 1 + 1e-6  # more than the solver's tolerance can explain
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Breadth:
 
     directions: int
     features: int
+
+
+ONE_START = Breadth(1, 0)
 
 
 @dataclass
@@ -62,13 +66,14 @@ class SparseSearch:
         starts = partial(self._starts, bases, scores)
         best = self._ascend(k, partial(starts, None))
         for _ in range(_MOST_RESTARTS * comparable):
-            values = best[1].values
-            if not len(values) or values.max() <= values[0] * (1 + 1e-6):
+            values, strengths = best[1].values, best[1].strengths
+            ahead = np.flatnonzero((values > values[:1] * _CLEARLY) & (strengths > strengths[:1] * _CLEARLY))
+            if not len(ahead):
                 break
             # A later component is stronger, so the first was a local maximum. Start it from that one.
-            stronger = [part[:, [values.argmax()]] for part in best[0].coefficients]
+            stronger = [part[:, [ahead[values[ahead].argmax()]]] for part in best[0].coefficients]
             again = self._ascend(k, partial(starts, stronger))
-            if not len(again[1].values) or again[1].values[0] <= values[0] * (1 + 1e-6):
+            if not len(again[1].values) or again[1].values[0] <= values[0] * _CLEARLY:
                 break
             best = again
         return best

@@ -74,7 +74,7 @@ class Tuned(Method):
         return self.base.shrinkage_for_prediction(solution)
 
     def resolved(self, training: Training) -> Self:
-        return replace(self, base=self._at(self._middle).resolved(training))
+        return replace(self, base=self._at(self._middle).resolved(training).for_search())
 
     @property
     def _middle(self) -> Point:

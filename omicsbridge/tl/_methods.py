@@ -90,7 +90,7 @@ def _sparse_cca(study: Study, settings: Settings) -> Method:
             np.array(start, dtype=float).reshape(len(start), -1) for start in per_view("init", init, names, ())
         )
     links = _links(study, settings["connections"])
-    return Sparse(sparsity, counts, nonnegative, links, *_stopping(settings), _deflation(settings), init)
+    return Sparse(sparsity, counts, nonnegative, links, *_stopping(settings), *_deflation(settings), init)
 
 
 def _feature_counts(by_view: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -108,9 +108,10 @@ def _feature_counts(by_view: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(tuple(map(count, value if np.ndim(value) else [value] * length)) for value in by_view)
 
 
-def _deflation(settings: Settings) -> str:
+def _deflation(settings: Settings) -> tuple[str, bool]:
+    """And whether to try several starts, which only a tuned result turns off."""
     check_choice("deflation", settings["deflation"], DEFLATIONS)
-    return settings["deflation"]
+    return settings["deflation"], settings.get("several_starts", True)
 
 
 def _group_sparse_cca(study: Study, settings: Settings) -> Method:
@@ -132,7 +133,7 @@ def _group_sparse_cca(study: Study, settings: Settings) -> Method:
         links,
         *_stopping(settings),
         settings["rng"],
-        _deflation(settings),
+        *_deflation(settings),
     )
 
 
