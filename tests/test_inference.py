@@ -70,7 +70,7 @@ def test_blocks_are_set_aside_as_their_indicators_would_be(n_blocks):
 @pytest.mark.parametrize("case", [name for name, case in calibration.CASES.items() if not case.slow])
 def test_false_positives_are_not_gross(case):
     with quietly():
-        assert calibration.rejection_rate(case, range(120), linked=False) <= 0.11
+        assert calibration.rejection_rate(case, range(200), linked=False) <= 0.11
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -137,7 +137,12 @@ def test_threads_do_not_change_the_answer():
 def test_stability_finds_planted_features_and_groups():
     mdata = ob.datasets.simulate_imaging_genetics(200, noise="independent")
     ob.tl.group_sparse_cca(mdata, groups="group", group_penalty=0.35, feature_penalty=0.05, n_comps=1, cv=None)
-    stable = ob.tl.cca_stability(mdata, n_resamples=40).query("view == 'snp' and stable")
+    table = ob.tl.cca_stability(mdata, n_resamples=40).query("view == 'snp'")
+    assert set(table.query("level == 'group' and stable")["name"]) == {"gene1", "gene4", "gene7"}
+    assert (
+        mdata["snp"].var_names.isin(table.query("stable")["name"])[mdata["snp"].var["true_weight"] != 0].mean() >= 0.9
+    )
+    stable = table.query("probability > 0.7")
     assert set(stable.query("level == 'group'")["name"]) == {"gene1", "gene4", "gene7"}
     found = mdata["snp"].var_names.isin(stable["name"])
     assert found[mdata["snp"].var["true_weight"] != 0].mean() >= 0.95
