@@ -23,8 +23,8 @@
   }
   text <- gsub("`(\\w+_cca)`", "`method = \"\\1\"`", text)
   phrases <- c(
-    " to None" = " to NULL", " to False" = " to FALSE", "(NaN)" = "(NA)", "with NaN" = "with NA", "missing=" = "missing = ",
-    "or probabilistic_cca" = "or method = \"probabilistic\"",
+    " to None" = " to NULL", " to False" = " to FALSE", "(NaN)" = "(NA)", "with NaN" = "with NA",
+    "missing=" = "missing = ", "or probabilistic_cca" = "or method = \"probabilistic\"",
     "Run: pip install torch (it is the extra `deep`)" = "Run installOmicsbridge(deep = TRUE)",
     ", or reduce a view with `use_rep`" = "", ", reduce a view with `use_rep`," = ""
   )
