@@ -20,6 +20,7 @@ TILE_ENTRIES = 2**17  # a tile of float64 stays in a core's cache
 _SPARSE_TILE_ENTRIES = 2**20
 _SMALL_ENTRIES = 2**18  # up to here, `settled` always forms the matrix
 CACHED_ENTRIES = 2**25  # the largest copy that `settled` makes: 256 MB of float64
+_MOSTLY_ZEROS = 0.1  # a density
 _NO_SOURCE = DenseSource(np.empty((0, 0)))
 
 
@@ -72,6 +73,11 @@ class LazyMatrix:
     def keeps_zeros(self) -> bool:
         caps_zeros = self.ceiling is not None and bool((self.ceiling < 0).any())
         return (self.size_factors is None or self.pseudocount == 1) and not caps_zeros
+
+    @property
+    def is_mostly_zeros(self) -> bool:
+        """Whether a product with many vectors is quicker over the stored values than by BLAS over all."""
+        return self.source.density < _MOSTLY_ZEROS and self.keeps_zeros
 
     @property
     def _changes_entries(self) -> bool:

@@ -1,7 +1,7 @@
 """Kernel and deep CCA."""
 
 import sys
-from unittest.mock import Mock
+from unittest.mock import Mock, create_autospec
 
 import numpy as np
 import pytest
@@ -18,6 +18,8 @@ from tests.helpers import (
     mudata_of,
     standardised,
 )
+from tests.requirements import needs_data
+from tests.studies.real_data import snareseq
 
 
 @pytest.fixture
@@ -67,6 +69,72 @@ def test_nystrom_approaches_the_exact_fit():
     gaps = [1 - abs(exact.corr(scores)) for scores in rest]
     assert gaps[0] > gaps[1] > gaps[2]
     assert gaps[2] < 1e-4
+
+
+def wide_and_noisy(n=1000, width=2000, seed=0):
+    """Two views of one weak factor, and that factor."""
+    rng = np.random.default_rng(seed)
+    factor = rng.standard_normal((n, 1))
+    return [0.06 * factor * rng.standard_normal(width) + rng.standard_normal((n, width)) for _ in range(2)], factor[
+        :, 0
+    ]
+
+
+@pytest.mark.parametrize("name", ["rbf", "polynomial", "linear", "precomputed"])
+def test_landmarks_are_no_link_between_wide_views(name, tmp_path):
+    views, factor = wide_and_noisy()
+    if name == "precomputed":
+        views = [view @ view.T for view in views]
+    mdata = mudata_of(views)
+    fit = ob.tl.kernel_cca(mdata, kernel=name, n_landmarks=100, n_comps=1)
+    assert fit.correlations[0] - fit.heldout_correlations[0] < 0.15
+    assert abs(np.corrcoef(fit.embedding["CC1"], factor)[0, 1]) > 0.85
+    assert fit.scores["x"]["CC1"].abs().max() < 4.5
+    again = ob.get.result(round_trip(mdata, "h5", tmp_path))
+    assert_close(again.transform(mdata)["x"], fit.scores["x"])
+
+
+def test_the_default_kernel_finds_what_rna_and_chromatin_share():
+    needs_data("snareseq_cortex")
+    assert ob.tl.kernel_cca(snareseq(), n_comps=2, cv=2).heldout_correlations.min() > 0.45
+
+
+def test_landmarks_that_repeat_keep_their_kernel():
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(6, size=400)
+    views = [np.eye(6)[kinds], rng.standard_normal((6, 2))[kinds] + 0.3 * rng.standard_normal((400, 2))]
+    exact, rough = (ob.tl.kernel_cca(views, n_landmarks=m, n_comps=2, cv=None) for m in (None, 150))
+    assert_close(rough.correlations, exact.correlations, 1e-3)
+
+
+def mostly_zeros(n=300, width=600):
+    x, y = linked(n, (width, 5), strength=2)
+    return np.where(x > np.quantile(x, 0.95, axis=0), x, 0), y
+
+
+@pytest.mark.parametrize("n_landmarks", [None, 60])
+@pytest.mark.parametrize("covariates", [None, np.linspace(0, 1, 300)])
+def test_a_kernel_of_sparse_rows_is_made_from_their_stored_values(n_landmarks, covariates, monkeypatch):
+    from omicsbridge._cca.methods.kernel import encoder
+
+    x, y = mostly_zeros()
+    options = {"n_landmarks": n_landmarks, "covariates": covariates, "n_comps": 2, "cv": 2}
+    dense = ob.tl.kernel_cca([x, y], **options)
+    monkeypatch.setattr(encoder, "fourth_moments", row_squares := Mock(wraps=encoder.fourth_moments))
+    assert_same_fit(ob.tl.kernel_cca([sparse.csr_array(x), y], **options), dense, 1e-6)
+    assert row_squares.called
+
+
+@pytest.mark.parametrize("covariates", [None, np.linspace(0, 1, 300)])
+def test_a_network_learns_the_same_from_sparse_rows(torch, covariates, monkeypatch):
+    from omicsbridge._cca.methods.deep import sparse_input
+
+    x, y = mostly_zeros()
+    options = {"covariates": covariates, "n_comps": 2, "epochs": 8, "learning_rate": 1e-3, "cv": 2}
+    dense = ob.tl.deep_cca([x, y], **options)
+    monkeypatch.setattr(sparse_input, "_product", product := Mock(wraps=sparse_input._product))
+    assert_same_fit(ob.tl.deep_cca([sparse.csc_array(x), y], **options), dense, 1e-3)
+    assert product.called
 
 
 def test_kernels_that_cannot_work_are_refused():
@@ -119,8 +187,8 @@ def test_deep_never_ends_in_nan(torch, n, options):
 def test_deep_streams_chunks_of_sparse_input_and_leaves_torch_as_found(torch, monkeypatch):
     from omicsbridge._cca.methods.deep import batches
 
-    load_rows = Mock(wraps=batches.load_rows)
-    monkeypatch.setattr(batches, "load_rows", load_rows)
+    load_rows = create_autospec(batches.Inputs.load, side_effect=batches.Inputs.load)
+    monkeypatch.setattr(batches.Inputs, "load", load_rows)
     monkeypatch.setattr(batches, "_CHUNK_ENTRIES", 2000)
     x, y = linked(600, strength=2)
     state = torch.get_rng_state()

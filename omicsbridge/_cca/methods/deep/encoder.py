@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 
+_BUILT_IN_TILE_ROWS = 2048  # its first layer is a product, for which a tile is not formed
+_OWN_TILE_ROWS = 16
+
+
 def require_torch() -> ModuleType:
     try:
         import torch
@@ -42,13 +46,14 @@ class NetworkEncoder(Encoder):
     module: Module | None = field(default=None, metadata=UNSTORED)  # the user's own network
 
     def encode(self, matrix: LazyMatrix) -> Array:
-        return np.asarray(map_tiles(self._encode_tile, matrix, 0, len(self.offset)))
+        least = _BUILT_IN_TILE_ROWS if self.built_in else _OWN_TILE_ROWS
+        return np.asarray(map_tiles(self._encode_tile, matrix, 0, len(self.offset), least=least))
 
     def outputs(self, tile: LazyMatrix) -> Array:
-        values = tile.along(1, self.inputs).dense()
+        read = tile.along(1, self.inputs)
         if self.built_in:
-            return self._by_numpy(values)
-        return self._by_torch(values)
+            return self._by_numpy(read)
+        return self._by_torch(read.dense())
 
     def attach(self, module: Module) -> None:
         """Load the stored weights into a copy of the user's module."""
@@ -64,12 +69,12 @@ class NetworkEncoder(Encoder):
         """In their order, which a file does not keep."""
         return [self.parameters[str(index)] for index in range(len(self.parameters))]
 
-    def _by_numpy(self, values: Array) -> Array:
+    def _by_numpy(self, tile: LazyMatrix) -> Array:
         """Linear layers, with SiLU(x) = x / (1 + exp(-x)) between them."""
         arrays = self._arrays()
         weights = arrays[::2]
         biases = arrays[1::2]
-        values = values @ weights[0].T + biases[0]
+        values = tile.dot(weights[0].T.astype(float)) + biases[0]
         for weight, bias in zip(weights[1:], biases[1:], strict=True):
             activations = values * expit(values)
             values = activations @ weight.T + bias

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from itertools import combinations, pairwise
+from itertools import combinations, compress, pairwise
 from typing import Protocol
 
 import numpy as np
@@ -16,8 +16,9 @@ from omicsbridge._linalg.types import Array
 from omicsbridge._messages import InputError
 from omicsbridge._progress import progress
 
-from .batches import Batches, load_rows, split_rows
+from .batches import Batches, Inputs, Rows, split_rows
 from .outputs import correlate_outputs
+from .sparse_input import SparseLinear, suits_sparse_input
 from .torch_state import seeded, standard_settings, using_threads
 from .user_networks import copy_to_train
 
@@ -73,16 +74,24 @@ def train_networks(
     widths = [matrix.shape[1] for matrix in matrices]
     n_threads = torch.get_num_threads() if max(widths) >= _LEAST_WIDTH_FOR_THREADS else 1
 
+    pairs = zip(matrices, settings.encoders, strict=True)
+    inputs = Inputs(matrices, [given is None and suits_sparse_input(matrix) for matrix, given in pairs], device)
+
     rng = np.random.default_rng(settings.rng)
-    rows = split_rows(units, sum(widths), settings.validation, rng)
+    rows = split_rows(units, inputs.entries_per_row, settings.validation, rng)
 
     with standard_settings(device.type):
-        batches = Batches(matrices, rows.training, size=settings.batch_size, device=device, rng=rng)
-        check = _Check(matrices, rows.rotation, rows.validation, device)
+        batches = Batches(inputs, rows.training, size=settings.batch_size, rng=rng)
+        check = _Check(inputs, rows.rotation, rows.validation)
         with seeded(settings.rng, device), using_threads(n_threads):
-            networks = _new_networks(widths, n_outputs, settings).to(device)
-            check.require_equal_outputs(networks)
+            networks = _new_networks(widths, n_outputs, settings)
+            with_sparse_input = list(compress(networks, inputs.stay_sparse))
+            for network in with_sparse_input:
+                network[0] = SparseLinear(network[0])
+            check.require_equal_outputs(networks.to(device))
             history = _train_until_stalled(networks, batches, check, settings)
+            for network in with_sparse_input:
+                network[0] = network[0].as_linear()
         return list(networks.cpu().eval()), history
 
 
@@ -173,12 +182,10 @@ def eckart_young_loss(outputs: Sequence[torch.Tensor]) -> torch.Tensor:
 class _Check:
     """Judges the networks on the validation samples; or, without any, on training samples."""
 
-    def __init__(
-        self, matrices: Sequence[LazyMatrix], rotation_rows: Array, validation_rows: Array, device: torch.device
-    ) -> None:
-        self._rotation_inputs = load_rows(matrices, rotation_rows, device)
+    def __init__(self, inputs: Inputs, rotation_rows: Array, validation_rows: Array) -> None:
+        self._rotation_inputs = inputs.load(rotation_rows)
         if len(validation_rows):
-            self._validation_inputs = load_rows(matrices, validation_rows, device)
+            self._validation_inputs = inputs.load(validation_rows)
         else:
             self._validation_inputs = self._rotation_inputs
 
@@ -206,7 +213,7 @@ class _Check:
         return float(np.square(np.maximum(correlations, 0)).sum())
 
 
-def _outputs(networks: torch.nn.ModuleList, inputs: Sequence[torch.Tensor]) -> list[Array]:
+def _outputs(networks: torch.nn.ModuleList, inputs: Sequence[Rows]) -> list[Array]:
     networks.eval()
     with torch.no_grad():
         tensors = [network(part) for network, part in zip(networks, inputs, strict=True)]

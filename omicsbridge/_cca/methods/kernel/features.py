@@ -2,6 +2,10 @@
 
 With K = R'R among the landmarks, a sample's features are its kernel against them times the inverse of R. With every
 sample as a landmark they are the columns of R, and the fit is exact.
+
+Among many features, a sample is far more like itself than like any other. Each landmark would then have a feature of
+its own in every view, and those would correlate perfectly. So its kernel with itself is replaced by what the other
+landmarks predict for it, which makes it a sample like the rest.
 """
 
 from __future__ import annotations
@@ -22,12 +26,13 @@ from omicsbridge._linalg.threads import thread_map
 from omicsbridge._linalg.types import Array
 from omicsbridge._messages import InputError
 
-from .encoder import KernelEncoder
+from .encoder import KernelEncoder, tile_rows
 
 _DECOMPOSED_UP_TO = 700  # beyond this the iterative solver is quicker, as kernels' spectra fall fast
 # Pivots below these shares of the largest are dropped. Nyström inverts R, so it needs the larger.
 _EXACT_PIVOT = 1e-12
 _NYSTROM_PIVOT = 1e-9
+_LEAST_OWN_SHARE = 1e-3  # of a landmark's kernel with itself; if the others predict all but this, it is left as it is
 _MISMATCH = 1e-4  # far more than rounding, even of a kernel that was computed in float32
 
 
@@ -63,7 +68,10 @@ def feature_space(
     if exact:
         means, covariances = _of_the_landmarks(views)
     else:
-        means, covariances = _of_all_samples(training, encoders, roots)
+        inverses = [linalg.solve_triangular(root, np.eye(len(root))) for root in roots]
+        extent = 1 - (len(landmark_rows) / training.aligned.n) ** 2  # so that more landmarks lead to the exact fit
+        encoders = [_with_landmarks_left_out(*pair, extent) for pair in zip(views, inverses, strict=True)]
+        means, covariances = _of_all_samples(training, encoders, inverses)
     return FeatureSpace(encoders, roots, means, covariances)
 
 
@@ -102,16 +110,27 @@ def _of_the_landmarks(views: list[_Factorised]) -> tuple[list[Array], Covariance
     return means, Covariances(spreads, lambda: factors, direct_limit=_DECOMPOSED_UP_TO)
 
 
+def _with_landmarks_left_out(view: _Factorised, inverse: Array, extent: float) -> KernelEncoder:
+    """Of K_ii, the other landmarks predict all but 1 / (K^-1)_ii. That is nothing, for one that has a copy."""
+    of_pivots, of_others = np.hsplit(view.upper, [len(view.upper)])
+    own_values = np.square(of_pivots).sum(axis=0)
+    # A landmark that is no pivot is a mixture of those that are, and tells of them to within the least pivot.
+    from_others = np.square(inverse @ of_others).sum(axis=1) / (_NYSTROM_PIVOT * own_values.max(initial=0))
+    unexpected = 1 / (np.square(inverse).sum(axis=1) + from_others)
+    if (unexpected <= _LEAST_OWN_SHARE * own_values).all():
+        return view.encoder
+    return replace(view.encoder, own_values=own_values, expected_own_values=own_values - extent * unexpected)
+
+
 def _of_all_samples(
-    training: TrainingSet, encoders: list[KernelEncoder], roots: list[Array]
+    training: TrainingSet, encoders: list[KernelEncoder], inverses: list[Array]
 ) -> tuple[list[Array], Covariances]:
     """The features' means and covariances, in one pass that never holds all samples' features."""
     n = training.aligned.n
-    inverses = [linalg.solve_triangular(root, np.eye(len(root))) for root in roots]
     moments = sum_slabs(partial(_feature_moments, encoders, inverses), training.matrices, 0, heavy=True)
     mean = moments[0, 1:] / n
     covariance = (moments[1:, 1:] - n * np.outer(mean, mean)) / (n - 1)
-    widths = [len(root) for root in roots]
+    widths = [len(inverse) for inverse in inverses]
     return [mean[part] for part in spans(widths)], Covariances.from_covariance(covariance, widths)
 
 
@@ -120,8 +139,8 @@ def _feature_moments(encoders: list[KernelEncoder], inverses: list[Array], *slab
     parts = spans([len(inverse) for inverse in inverses], start=1)
     size = parts[-1].stop
     total = np.zeros((size, size))
-    widest = max(slabs, key=lambda slab: slab.shape[1])
-    for rows, _ in widest.tiles(0, least=256, most=2048):
+    widest_formed = max(slabs, key=lambda slab: (not slab.is_mostly_zeros, slab.shape[1]))
+    for rows, _ in widest_formed.tiles(0, least=tile_rows(widest_formed, size), most=2048):
         features = np.ones((rows.stop - rows.start, size))
         for part, slab, encoder, inverse in zip(parts, slabs, encoders, inverses, strict=True):
             features[:, part] = encoder.against_landmarks(slab.along(0, rows)) @ inverse

@@ -27,7 +27,7 @@ from omicsbridge._linalg.types import Array
 from omicsbridge._messages import InputError
 from omicsbridge._types import Auto, AutoFraction, PerView
 
-from .encoder import KERNELS, KernelEncoder, squared_distances
+from .encoder import KERNELS, KernelEncoder, products_with, squared_distances
 from .features import FeatureSpace, feature_space
 
 type KernelName = Literal["rbf", "polynomial", "poly", "linear", "precomputed"]
@@ -180,7 +180,7 @@ class Kernel(Method):
         encoders: list[Encoder] = []
         for encoder, root, mean, weights in zip(space.encoders, space.roots, space.means, by_view, strict=True):
             dual = linalg.solve_triangular(root, weights, check_finite=False)  # weights on the landmarks
-            if encoder.kernel == "linear":
+            if encoder.kernel == "linear" and encoder.own_values is None:
                 encoders.append(LinearEncoder(encoder.landmarks.T @ dual))
             else:
                 encoders.append(replace(encoder, dual=dual, offset=mean @ weights))
@@ -249,11 +249,10 @@ def _typical_gamma(sample: LazyMatrix, kernel: str) -> float:
     """One over the median squared distance, or for a polynomial over the mean squared length."""
     if kernel in ("linear", "precomputed"):
         return 1.0
-    rows = sample.dense()
+    products, squares = products_with(sample, sample.dense())
     if kernel == "polynomial":
-        total = float(np.square(rows).sum())
-        return len(rows) / total if total else float(len(rows))
-    distances = squared_distances(rows, rows)[np.triu_indices(len(rows), 1)]
+        return len(squares) / (float(squares.sum()) or 1.0)
+    distances = squared_distances(products, squares, squares)[np.triu_indices(len(squares), 1)]
     apart = distances[distances > _SAME_POINT * distances.max()]
     return 1 / float(np.median(apart)) if len(apart) else 1.0
 
