@@ -56,8 +56,9 @@ class DenseByColumn(ByColumn):
         return self.transposed.size * n_runs >= _WORTH_THREADS and not in_worker()
 
     def suits_one_kernel(self, n_runs: int) -> bool:
-        """Whether products with so many vectors are left to neither BLAS nor threads."""
-        return n_runs <= _MOST_THIN_RUNS and not self._is_worth_threads(n_runs)
+        """Whether products with so many vectors are brief, and left to neither BLAS nor threads."""
+        is_brief = self.transposed.size < _WORTH_THREADS
+        return is_brief and n_runs <= _MOST_THIN_RUNS and not self._is_worth_threads(n_runs)
 
     def dot(self, right: Array) -> Array:
         n_runs = right.shape[1]

@@ -12,11 +12,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from omicsbridge._linalg.by_column import DenseByColumn
 from omicsbridge._linalg.types import Array
 
-from .base import ClosedForm, Multiplies, Step, unit_columns
-from .deflated import Deflated
+from .base import ClosedForm, unit_columns
 
 _TIE = 1e-12  # of the largest size: duplicated features differ by rounding, which must not choose between them
 
@@ -34,18 +32,6 @@ class L1Bound(ClosedForm):
         rows = np.ascontiguousarray(gradient.T)
         bounded_unit_rows(rows, self.bound, self.nonnegative)
         return rows.T
-
-    def step(self, factor: Multiplies, weights: Array, target: Array, correction: Array | None) -> Step:
-        if correction is None and isinstance(factor, Deflated):
-            held = factor.factor
-            if isinstance(held, DenseByColumn) and held.suits_one_kernel(target.shape[1]):
-                from omicsbridge._cca.penalties.thresholds import bounded_step
-
-                variates = np.ascontiguousarray(factor.variates.T)
-                by_run = np.ascontiguousarray(target.T)
-                best, scores = bounded_step(held.transposed, variates, by_run, self.bound, self.nonnegative)
-                return Step(best.T, scores.T)
-        return super().step(factor, weights, target, correction)
 
 
 @dataclass

@@ -90,10 +90,7 @@ def bounded_unit_rows(rows: Array, bound: float, nonnegative: bool) -> None:
 def bounded_step(
     transposed: Array, variates: Array, target: Array, bound: float, nonnegative: bool
 ) -> tuple[Array, Array]:
-    """The weights and scores of a whole step, for a dense factor less its `variates`. All have their vectors in rows.
-
-    Between such short products, each return to Python would cost about as much, and other threads would wait on it.
-    """
+    """The weights and scores of a whole step, for a dense factor less its `variates`. All have vectors in rows."""
     weights = products_by_fours(transposed, _without(variates, target.copy()))
     bounded_unit_rows(weights, bound, nonnegative)
     return weights, _without(variates, combine_columns(transposed, weights))

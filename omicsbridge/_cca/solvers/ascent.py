@@ -10,15 +10,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from omicsbridge._cca.penalties.base import Multiplies, Penalty
+from omicsbridge._cca.penalties.deflated import Deflated
+from omicsbridge._cca.penalties.l1 import L1Bound
+from omicsbridge._linalg.by_column import DenseByColumn
 from omicsbridge._linalg.decompose import reciprocal
 from omicsbridge._linalg.types import Array
 from omicsbridge._progress import beat, progress
 
-from .relaxation import Relaxation
+if TYPE_CHECKING:
+    from .sweeps import BoundedViews
 
 _SAME_MAXIMUM = 1e-9  # relative: rounding must not choose between starts that reached the same maximum
 
@@ -93,41 +98,86 @@ def ascend(
     stopping: Stopping,
 ) -> Ascent:
     """Give each view in turn better weights, until no view's weights move by more than `tol` of their length."""
-    from .sweep_kernels import is_settled, linked_sum, show_ahead
+    from .sweeps import run_bounded_sweeps, run_sweeps
 
-    weights = list(start)
-    scores = [factor.dot(part) for factor, part in zip(factors[1:], weights[1:], strict=True)]
+    scores = [factor.dot(part) for factor, part in zip(factors[1:], start[1:], strict=True)]
     scores.insert(0, scores[0])  # a placeholder: the first view moves before its scores are read
     if deflation is not None and not deflation.images:
         deflation = None
-
-    # What each view sees of the others: their scores and overlaps, a little ahead of where they are.
-    relaxation = Relaxation()
-    is_relaxed = stopping.relaxed and all(penalty.may_overshoot for penalty in penalties)
     links = np.ascontiguousarray(links, dtype=float)
     shown = np.array(list(map(_by_run, scores)))
-    shown_overlaps = [] if deflation is None else [deflation.overlaps(view, part) for view, part in enumerate(weights)]
-    moves = np.zeros_like(shown)
-    target = np.empty_like(shown[0])
-    for sweep in range(1, stopping.max_iter + 1):
-        beat()
-        settled = True
-        for view, penalty in enumerate(penalties):
-            linked_sum(links[view], shown, target)
-            correction = None if deflation is None else deflation.correction(view, shown_overlaps, links)
-            new, scores[view] = penalty.step(factors[view], weights[view], target.T, correction)
-            settled = settled and is_settled(_by_run(weights[view]), _by_run(new), stopping.tol)
-            weights[view] = new
+    is_relaxed = stopping.relaxed and all(penalty.may_overshoot for penalty in penalties)
+    settings = (shown, links, stopping.max_iter, float(stopping.tol), is_relaxed)
 
-            move_products = show_ahead(_by_run(scores[view]), relaxation.overshoot, shown[view], moves[view])
-            if deflation is not None:
-                overlaps = deflation.overlaps(view, new)
-                shown_overlaps[view] = overlaps + relaxation.overshoot * (overlaps - shown_overlaps[view])
-        if settled and all([penalty.confirm() for penalty in penalties]):  # noqa: C419  (each must be asked)
-            return Ascent(weights, scores, n_iter=sweep, converged=True)
-        if is_relaxed:
-            relaxation.observe(*move_products)
-    return Ascent(weights, scores, n_iter=stopping.max_iter, converged=False)
+    bounded = _as_bounded(factors, penalties, start, shown) if deflation is None else None
+    if bounded is not None:
+        beat()
+        n_iter, converged = run_bounded_sweeps(bounded, *settings)
+        return Ascent([part.T for part in bounded.weights], [part.T for part in bounded.scores], n_iter, converged)
+    views = _PenalisedViews(factors, penalties, list(start), scores, links, deflation)
+    n_iter, converged = run_sweeps(views, *settings)
+    return Ascent(views.weights, views.scores, n_iter, converged)
+
+
+@dataclass
+class _PenalisedViews:
+    factors: Sequence[Multiplies]
+    penalties: Sequence[Penalty]
+    weights: list[Array]
+    scores: list[Array]
+    links: Array
+    deflation: Deflation | None
+
+    def __post_init__(self) -> None:
+        # Like the scores, the others see them a little ahead of where they are.
+        self._shown_overlaps = []
+        if self.deflation is not None:
+            self._shown_overlaps = [self.deflation.overlaps(view, part) for view, part in enumerate(self.weights)]
+
+    def step(self, view: int, target: Array, overshoot: float, tol: float) -> tuple[Array, bool]:
+        from .sweeps import is_settled
+
+        if view == 0:
+            beat()
+        deflation = self.deflation
+        old = self.weights[view]
+        correction = None if deflation is None else deflation.correction(view, self._shown_overlaps, self.links)
+        new, self.scores[view] = self.penalties[view].step(self.factors[view], old, target.T, correction)
+        self.weights[view] = new
+        if deflation is not None:
+            overlaps = deflation.overlaps(view, new)
+            self._shown_overlaps[view] = overlaps + overshoot * (overlaps - self._shown_overlaps[view])
+        return _by_run(self.scores[view]), is_settled(_by_run(old), _by_run(new), tol)
+
+    def confirm(self) -> bool:
+        return all([penalty.confirm() for penalty in self.penalties])  # noqa: C419  (each must be asked)
+
+
+def _as_bounded(
+    factors: Sequence[Multiplies], penalties: Sequence[Penalty], start: Sequence[Array], shown: Array
+) -> BoundedViews | None:
+    """The views as the compiled loop takes them, if all are small, dense and under an L1 bound."""
+    from .sweeps import BoundedViews
+
+    transposed = []
+    variates = []
+    bounds = []
+    for factor, penalty in zip(factors, penalties, strict=True):
+        if not (isinstance(penalty, L1Bound) and isinstance(factor, Deflated)):
+            return None
+        if not (isinstance(factor.factor, DenseByColumn) and factor.factor.suits_one_kernel(start[0].shape[1])):
+            return None
+        transposed.append(factor.factor.transposed)
+        variates.append(_by_run(factor.variates))
+        bounds.append(penalty)
+    return BoundedViews(
+        transposed=tuple(transposed),
+        variates=tuple(variates),
+        bounds=np.array([penalty.bound for penalty in bounds], dtype=float),
+        nonnegative=np.array([penalty.nonnegative for penalty in bounds]),
+        weights=tuple(np.array(part.T, dtype=float, order="C") for part in start),
+        scores=np.empty_like(shown),
+    )
 
 
 def _by_run(columns: Array) -> Array:

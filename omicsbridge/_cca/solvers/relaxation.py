@@ -3,11 +3,16 @@
 This is successive over-relaxation. An iteration whose error shrinks by rho at each sweep shrinks by
 (1 - sqrt(1 - rho)) / (1 + sqrt(1 - rho)) at the best overshoot, which is that same number: 0.63 for 0.95. It has the
 same fixed points, costs no product, and is not drawn to saddle points, as a root finder would be.
+
+Imported on first use, as numba is slow to load.
 """
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
+
+from numba.extending import register_jitable
 
 _ALIGNED = 0.9  # the cosine above which two sweeps' moves count as one direction
 # The first rates say little of the last, and too much overshoot costs more than too little. So it grows slowly.
@@ -17,39 +22,46 @@ _MOST_OVERSHOOT = 0.95
 _PATIENCE = 30  # sweeps that wander, with no shorter move than before: the overshoot may be what keeps up a cycle
 
 
-class Relaxation:
+class Relaxation(NamedTuple):
     """Finds the overshoot by feel: below the best one, successive moves are aligned, and above it they spiral."""
 
-    def __init__(self) -> None:
-        self.overshoot = 0.0
-        self._last_length = 0.0
-        self._shortest = math.inf
-        self._n_wandering = 0
-
-    def observe(self, with_itself: float, with_last: float) -> None:
-        """From the products of a sweep's move with itself and with the move before it."""
-        length = math.sqrt(with_itself)
-        last_length = self._last_length
-        self._last_length = length
-        if length * last_length == 0:
-            return
-        cosine = with_last / (length * last_length)
-        rate = min(length / last_length, 1.0)
-        if length < self._shortest and self._n_wandering < _PATIENCE:
-            self._shortest = length
-            self._n_wandering = 0
-        elif cosine <= _ALIGNED:
-            self._n_wandering += 1
-
-        if self._n_wandering >= _PATIENCE:
-            self.overshoot = 0.0
-        elif cosine < 0:
-            self.overshoot *= _CUT
-        elif cosine > _ALIGNED and rate > self.overshoot:
-            most = min(self.overshoot + _MOST_GROWTH * (1 - self.overshoot), _MOST_OVERSHOOT)
-            self.overshoot = min(_best_overshoot(rate, self.overshoot), most)
+    overshoot: float
+    last_length: float
+    shortest: float
+    n_wandering: int
 
 
+@register_jitable
+def unrelaxed() -> Relaxation:
+    return Relaxation(0.0, 0.0, math.inf, 0)
+
+
+@register_jitable
+def after_move(before: Relaxation, with_itself: float, with_last: float) -> Relaxation:
+    """From the products of a sweep's move with itself and with the move before it."""
+    overshoot, last_length, shortest, n_wandering = before
+    length = math.sqrt(with_itself)
+    if length * last_length == 0:
+        return Relaxation(overshoot, length, shortest, n_wandering)
+    cosine = with_last / (length * last_length)
+    rate = min(length / last_length, 1.0)
+    if length < shortest and n_wandering < _PATIENCE:
+        shortest = length
+        n_wandering = 0
+    elif cosine <= _ALIGNED:
+        n_wandering += 1
+
+    if n_wandering >= _PATIENCE:
+        overshoot = 0.0
+    elif cosine < 0:
+        overshoot *= _CUT
+    elif cosine > _ALIGNED and rate > overshoot:
+        most = min(overshoot + _MOST_GROWTH * (1 - overshoot), _MOST_OVERSHOOT)
+        overshoot = min(_best_overshoot(rate, overshoot), most)
+    return Relaxation(overshoot, length, shortest, n_wandering)
+
+
+@register_jitable
 def _best_overshoot(rate: float, overshoot: float) -> float:
     """With an overshoot b and the rate r, the plain iteration's rate is rho = (r + b)^2 / (r (1 + b)^2)."""
     plain_rate = (rate + overshoot) ** 2 / (rate * (1 + overshoot) ** 2)

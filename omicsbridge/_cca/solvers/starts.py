@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from omicsbridge._cca.data.covariances import spans
 from omicsbridge._cca.penalties.base import unit_columns
 from omicsbridge._linalg.by_column import Factor
 from omicsbridge._linalg.decompose import top_eigen, without
@@ -42,31 +43,29 @@ class StartPool:
         pairs = zip(earlier_variates, self._scores, strict=True)
         remaining = np.hstack([without(variates, scores[:, :size]) for variates, scores in pairs])
         # Block (i, j): the covariance of view i's directions with view j's, times their link.
-        linked = remaining.T @ remaining * np.kron(self._links, np.ones((size, size)))
-
+        linked = remaining.T @ remaining * self._links.repeat(size, axis=0).repeat(size, axis=1)
         _, strongest_links = top_eigen(linked, min(breadth.directions, size))
-        starts = [_as_weights(bases, strongest_links)]
-        if breadth.features:
-            for view in range(len(bases)):
-                own_rows = linked[view * size : (view + 1) * size]
-                starts.append(_from_single_features(bases, view, own_rows, breadth.features))
-        return [np.hstack([start[view] for start in starts]) for view in range(len(bases))]
+
+        # One view starts from each of its most linked features alone, and the others from what goes with that feature.
+        own_rows = linked.reshape(len(bases), size, -1)
+        chosen = [_most_linked(basis, rows, breadth.features) for basis, rows in zip(bases, own_rows, strict=True)]
+        of_features = [
+            (basis[features] @ rows).T for basis, features, rows in zip(bases, chosen, own_rows, strict=True)
+        ]
+        mixtures = np.hstack([strongest_links, *of_features]).reshape(len(bases), size, -1)
+        starts = [unit_columns(basis @ mixture) for basis, mixture in zip(bases, mixtures, strict=True)]
+        columns = spans([len(features) for features in chosen], start=strongest_links.shape[1])
+        for weights, features, own in zip(starts, chosen, columns, strict=True):
+            weights[:, own] = 0
+            weights[features, own] = np.eye(len(features))
+        return starts
 
 
-def _as_weights(bases: list[Array], mixtures: Array) -> list[Array]:
-    """`mixtures` has a row for each direction of each view in turn."""
-    by_view = np.split(mixtures, len(bases))
-    return [unit_columns(basis @ mixture) for basis, mixture in zip(bases, by_view, strict=True)]
-
-
-def _from_single_features(bases: list[Array], view: int, linked: Array, count: int) -> list[Array]:
-    """One view starts from each of its most linked features alone, and the others from what goes with that feature."""
-    covariances = bases[view] @ linked  # row f: feature f with the other views' directions
-    strongest = _largest(np.einsum("pm,pm->p", covariances, covariances), count)
-    weights = _as_weights(bases, covariances[strongest].T)
-    weights[view] = np.zeros_like(weights[view])
-    weights[view][strongest, np.arange(len(strongest))] = 1
-    return weights
+def _most_linked(basis: Array, linked: Array, count: int) -> Array:
+    """The features whose covariances with the other views' directions, `basis @ linked`, are the longest."""
+    if not count:
+        return np.zeros(0, dtype=int)
+    return _largest(np.einsum("pm,pm->p", basis @ (linked @ linked.T), basis), count)
 
 
 def _largest(values: Array, count: int) -> Array:

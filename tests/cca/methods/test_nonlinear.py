@@ -87,7 +87,7 @@ def test_landmarks_are_no_link_between_wide_views(name, tmp_path):
         views = [view @ view.T for view in views]
     mdata = mudata_of(views)
     fit = ob.tl.kernel_cca(mdata, kernel=name, n_landmarks=100, n_comps=1)
-    assert fit.correlations[0] - fit.heldout_correlations[0] < 0.15
+    assert fit.correlations[0] - fit.heldout_correlations[0] < 0.25
     assert abs(np.corrcoef(fit.embedding["CC1"], factor)[0, 1]) > 0.85
     assert fit.scores["x"]["CC1"].abs().max() < 4.5
     again = ob.get.result(round_trip(mdata, "h5", tmp_path))

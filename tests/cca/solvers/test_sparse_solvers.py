@@ -10,8 +10,8 @@ import omicsbridge as ob
 from omicsbridge._cca.data.covariances import Covariances
 from omicsbridge._cca.data.links import all_linked
 from omicsbridge._cca.penalties import deflated, exclusive
+from omicsbridge._cca.penalties.base import Penalty
 from omicsbridge._cca.penalties.l1 import KeepLargest
-from omicsbridge._cca.solvers import relaxation
 from omicsbridge._cca.solvers.unpenalised import strongest_links
 from omicsbridge._linalg import by_column, lazy_matrix
 from tests.helpers import assert_close, assert_same_fit, linked
@@ -63,7 +63,7 @@ def test_starts_beyond_a_views_rank_are_left_to_the_closed_form():
 def test_overshooting_reaches_the_same_answer_in_fewer_sweeps(fit, monkeypatch):
     views = linked(60, (50, 40, 30), k=3)
     quick = fit(views)
-    monkeypatch.setattr(relaxation, "_MOST_OVERSHOOT", 0.0)
+    monkeypatch.setattr(Penalty, "may_overshoot", False)
     plain = fit(views)
     assert_same_fit(quick, plain, 1e-6)
     assert sum(quick.params["n_iter"]) < 0.7 * sum(plain.params["n_iter"])
