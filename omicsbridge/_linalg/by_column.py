@@ -20,6 +20,7 @@ from .types import Array, Block
 
 _MOST_THIN_RUNS = 8  # BLAS is quicker for a product with more vectors
 _WORTH_THREADS = 2**21  # entries times vectors
+_MOST_HELD_TWICE = 2**23  # stored values
 _COLLINEAR = 1e-9  # of the largest singular value
 
 
@@ -121,8 +122,15 @@ class SparseByColumn(ByColumn):
         self.loadings = loadings
         self.shape = values.shape
 
+    @cached_property
+    def _by_row(self) -> SparseSource:
+        """Many vectors are gathered along rows in about half the time that they are scattered from columns."""
+        return SparseSource(self.source.data.tocsr())
+
     def dot(self, right: Array) -> Array:
-        out = self.source.product(right, transposed=False)
+        is_small = self.source.data.nnz <= _MOST_HELD_TWICE
+        source = self._by_row if right.shape[1] > _MOST_THIN_RUNS and is_small else self.source
+        out = source.product(right, transposed=False)
         out -= self.basis.dot(self.loadings.T.dot(right))
         return out
 

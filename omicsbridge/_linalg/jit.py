@@ -23,7 +23,12 @@ from omicsbridge._progress import compile_clock
 _configuring = threading.Lock()
 
 # numba renews a cached kernel when its own file changes, but not when that of a function which it calls does.
-_CALLED_BY_OTHERS = ("_linalg/column_kernels.py", "_cca/penalties/thresholds.py", "_cca/solvers/relaxation.py")
+_CALLED_BY_OTHERS = (
+    "_linalg/column_kernels.py",
+    "_linalg/lanes.py",
+    "_cca/penalties/thresholds.py",
+    "_cca/solvers/relaxation.py",
+)
 _SHARED_SOURCE = b"".join((Path(__file__).parents[1] / name).read_bytes() for name in _CALLED_BY_OTHERS)
 _SHARED_KERNELS = f"{zlib.crc32(_SHARED_SOURCE):08x}"
 

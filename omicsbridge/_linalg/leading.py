@@ -93,12 +93,12 @@ def axes_by_iteration(times_covariance: Callable[[Array], Array], width: int, co
     """Subspace iteration from random vectors (Halko, Martinsson and Tropp 2011)."""
     basis = np.random.default_rng(0).standard_normal((width, min(count + _SPARE_VECTORS, width)))
     for _ in range(n_steps):
-        basis = _orthonormalised(times_covariance(basis))
+        basis = orthonormalised(times_covariance(basis))
     _, rotation = top_eigen(basis.T @ times_covariance(basis), count)
     return basis @ rotation
 
 
-def _orthonormalised(vectors: Array) -> Array:
+def orthonormalised(vectors: Array) -> Array:
     """From their Gram matrix, which is several times quicker than QR, unless that would lose a direction."""
     squares, mixtures = np.linalg.eigh(vectors.T @ vectors)
     if squares[0] <= _WELL_APART * squares[-1]:

@@ -129,10 +129,11 @@ class SparseSource(MemorySource):
         return self._other_format
 
     def product(self, right: Array, transposed: bool) -> Array:
-        from .sparse_kernels import gather_product, scatter_product
+        from .sparse_kernels import gather_product, padded_to_lanes, scatter_product
 
         data = self.data
-        right = np.ascontiguousarray(right, dtype=np.float64)
+        n_columns = right.shape[1]
+        right = padded_to_lanes(right)
         width = right.shape[1]
         kept_axis = 1 if transposed else 0
 
@@ -140,13 +141,13 @@ class SparseSource(MemorySource):
             indptr = data.indptr[part.start : part.stop + 1]
             out = np.zeros((len(indptr) - 1, width))
             gather_product(indptr, data.indices, data.data, right, out)
-            return out
+            return out[:, :n_columns]
 
         def scatter(part: slice) -> Array:
             indptr = data.indptr[part.start : part.stop + 1]
             out = np.zeros((self.shape[kept_axis], width))
             scatter_product(indptr, data.indices, data.data, right[part], out)
-            return out
+            return out[:, :n_columns]
 
         gathers = kept_axis == self.best_axis
         length = self.shape[self.best_axis]

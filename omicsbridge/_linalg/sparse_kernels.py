@@ -8,86 +8,61 @@ from __future__ import annotations
 import numpy as np
 
 from .jit import kernel
+from .lanes import LANES, add_lanes
 from .types import Array
 
 _kernel = kernel(fastmath={"contract", "reassoc"})
 _inlined = kernel(inline="always")
 
 _ENTRIES_IN_CACHE = 100_000
-_MOST_IN_REGISTERS = 12  # columns
-_MOST_ONE_BY_ONE = 3
+_MOST_ONE_BY_ONE = 2
+
+
+def padded_to_lanes(right: Array) -> Array:
+    """As the products take it: contiguous, with one column or a multiple of `LANES`."""
+    n_rows, width = right.shape
+    if width == 1 or width % LANES == 0:
+        return np.ascontiguousarray(right, dtype=np.float64)
+    padded = np.zeros((n_rows, width + -width % LANES))
+    padded[:, :width] = right
+    return padded
 
 
 @_kernel
 def gather_product(indptr: Array, indices: Array, data: Array, right: Array, out: Array) -> None:
-    """out = rows @ right. A loop over few columns costs more to set up than to run, so those are kept in registers."""
-    width = right.shape[1]
+    """out = rows @ right, for an `out` of zeros."""
     for row in range(len(indptr) - 1):
-        start = np.uint64(indptr[row])
-        stop = np.uint64(indptr[row + 1])
-        if width == 1:
-            total = 0.0
-            for at in range(start, stop):
-                total += data[at] * right[np.uint64(indices[at]), 0]
-            out[row, 0] = total
-        elif width <= _MOST_IN_REGISTERS:
-            _gather_few_columns(indices, data, start, stop, right, out, row)
-        else:
-            _gather_many_columns(indices, data, start, stop, right, out, row)
+        if right.shape[1] > 1:
+            _gather_row(indices, data, np.int64(indptr[row]), np.int64(indptr[row + 1]), right, out, row)
+            continue
+        total = 0.0
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            total += data[at] * right[np.uint64(indices[at]), 0]
+        out[row, 0] = total
 
 
 @_inlined
-def _gather_few_columns(
-    indices: Array, data: Array, start: np.uint64, stop: np.uint64, right: Array, out: Array, row: int
-) -> None:
-    """Four columns at a time. Where fewer are left, the last is repeated."""
-    last = right.shape[1] - 1
-    for first in range(0, last + 1, 4):
-        a = np.uint64(first)
-        b = np.uint64(min(first + 1, last))
-        c = np.uint64(min(first + 2, last))
-        d = np.uint64(min(first + 3, last))
-        in_a = in_b = in_c = in_d = 0.0
-        for at in range(start, stop):
-            value = np.float64(data[at])
-            other = np.uint64(indices[at])
-            in_a += value * right[other, a]
-            in_b += value * right[other, b]
-            in_c += value * right[other, c]
-            in_d += value * right[other, d]
-        out[row, a] = in_a
-        out[row, b] = in_b
-        out[row, c] = in_c
-        out[row, d] = in_d
-
-
-@_inlined
-def _gather_many_columns(
-    indices: Array, data: Array, start: np.uint64, stop: np.uint64, right: Array, out: Array, row: int
+def _gather_row(
+    indices: Array, data: Array, start: np.int64, stop: np.int64, right: Array, out: Array, row: int
 ) -> None:
     """Four entries at a time."""
-    width = np.uint64(right.shape[1])
-    first = np.int64(start)
-    n_left = (np.int64(stop) - first) % 4
-    for at in range(first, first + n_left):
-        value = np.float64(data[at])
-        other = np.uint64(indices[at])
-        for column in range(width):
-            out[row, column] += value * right[other, column]
-    for at in range(first + n_left, np.int64(stop), 4):
-        a, b = np.uint64(indices[at]), np.uint64(indices[at + 1])
-        c, d = np.uint64(indices[at + 2]), np.uint64(indices[at + 3])
-        of_a, of_b = np.float64(data[at]), np.float64(data[at + 1])
-        of_c, of_d = np.float64(data[at + 2]), np.float64(data[at + 3])
-        for column in range(width):
-            first_two = of_a * right[a, column] + of_b * right[b, column]
-            out[row, column] += first_two + of_c * right[c, column] + of_d * right[d, column]
+    width = right.shape[1]
+    n_left = (stop - start) % 4
+    for at in range(start, start + n_left):
+        for column in range(0, width, LANES):
+            add_lanes(out, row * width + column, (np.float64(data[at]),), right, (indices[at] * width + column,))
+    for at in range(start + n_left, stop, 4):
+        first, second, third, fourth = np.uint64(at), np.uint64(at + 1), np.uint64(at + 2), np.uint64(at + 3)
+        values = (np.float64(data[first]), np.float64(data[second]), np.float64(data[third]), np.float64(data[fourth]))
+        a, b, c, d = indices[first] * width, indices[second] * width, indices[third] * width, indices[fourth] * width
+        for column in range(0, width, LANES):
+            add_lanes(out, row * width + column, values, right, (a + column, b + column, c + column, d + column))
 
 
 @_kernel
 def scatter_product(indptr: Array, indices: Array, data: Array, right: Array, out: Array) -> None:
     """out += rows.T @ right. Zeros in `right` cost nothing."""
-    width = np.uint64(right.shape[1])
+    width = right.shape[1]
     for row in range(len(indptr) - 1):
         start = np.uint64(indptr[row])
         stop = np.uint64(indptr[row + 1])
@@ -96,16 +71,16 @@ def scatter_product(indptr: Array, indices: Array, data: Array, right: Array, ou
             n_used += right[row, column] != 0
         if n_used > _MOST_ONE_BY_ONE:
             for at in range(start, stop):
-                value = np.float64(data[at])
-                target = np.uint64(indices[at])
-                for column in range(width):
-                    out[target, column] += value * right[row, column]
+                value = (np.float64(data[at]),)
+                target = indices[at] * width
+                for column in range(0, width, LANES):
+                    add_lanes(out, target + column, value, right, (row * width + column,))
             continue
         for column in range(width):
             weight = right[row, column]
             if weight != 0:
                 for at in range(start, stop):
-                    out[np.uint64(indices[at]), column] += data[at] * weight
+                    out[np.uint64(indices[at]), np.uint64(column)] += data[at] * weight
 
 
 @_kernel

@@ -10,6 +10,7 @@ from omicsbridge._cca.data.covariances import Covariances
 from omicsbridge._cca.data.training import TrainingSet
 from omicsbridge._linalg.decompose import without
 from omicsbridge._linalg.lazy_matrix import Operator
+from omicsbridge._linalg.leading import orthonormalised
 from omicsbridge._linalg.scan import fourth_moments
 from omicsbridge._linalg.types import Array
 from omicsbridge._types import AutoFraction
@@ -80,7 +81,7 @@ def _probed_off_diagonal_squares(factor: Operator, variances: Array) -> float:
         return factor.tdot(factor.dot(vectors)) - variances[:, None] * vectors
 
     signs = np.random.default_rng(0).choice([-1.0, 1.0], size=(2, len(variances), _PROBES))
-    leading, _ = np.linalg.qr(off_diagonal(off_diagonal(signs[0])))
+    leading = orthonormalised(off_diagonal(off_diagonal(signs[0])))
     probes = without(leading, signs[1])
     exact = np.square(off_diagonal(leading)).sum()
     estimated = np.square(off_diagonal(probes)).sum() / _PROBES
