@@ -41,7 +41,7 @@ def fit_cca(aligned: AlignedViews, method: Method, n_comps: NComps, folding: Fol
     k = _n_to_seek(n_comps, method.default_components(aligned), method.most_components(aligned))
     folds = [] if folding is None else _usable_folds(aligned, method, folding)
 
-    training, splits = train_with_folds(aligned, folds, method.needs_only_covariances)
+    training, splits = train_with_folds(aligned, folds, method.trains_on_covariances(aligned))
     _require_variance_beyond_covariates(training)
     method = method.with_spreads(training).resolved(training)
     if not folds:

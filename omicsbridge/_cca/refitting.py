@@ -31,5 +31,5 @@ def _suits_threads(aligned: AlignedViews, method: Method) -> bool:
     """Otherwise each fit has all the threads to itself, and only one is in memory."""
     if n_threads() == 1 or not method.fits_at_once or not all(map(is_in_memory, aligned.matrices)):
         return False
-    entries = training_entries(aligned, method.needs_only_covariances)
+    entries = training_entries(aligned, method.trains_on_covariances(aligned))
     return _WORTH_THREADS <= entries <= CACHED_ENTRIES and has_room(8.0 * _COPIES_PER_FIT * entries * n_threads())

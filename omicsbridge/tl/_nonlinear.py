@@ -141,7 +141,8 @@ def deep_cca(
     hidden
         The widths of the built-in networks' hidden layers.
     epochs, batch_size, learning_rate
-        The most passes over the data, the samples in each step, and AdamW's rate.
+        The most passes over the data, the samples in each step, and AdamW's rate. In a built-in network's first layer
+        the rate falls in proportion to a view's features beyond 128.
     patience, validation
         Training stops after `patience` checks without a gain on this share of the samples, kept aside.
     device

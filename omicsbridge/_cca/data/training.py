@@ -14,6 +14,7 @@ import numpy as np
 from omicsbridge._linalg.lazy_matrix import LazyMatrix, Operator
 from omicsbridge._linalg.memory import require_memory
 from omicsbridge._linalg.moments import pairwise_moments
+from omicsbridge._linalg.padded_source import is_in_memory
 from omicsbridge._linalg.types import Array
 
 from .adjustment import Adjustment, adjustment_from_rows, invert_covariates
@@ -99,6 +100,12 @@ def train_on(aligned: AlignedViews, linear: bool = True) -> TrainingSet:
     else:
         covariances = Covariances(sd, partial(_rows_as_factors, matrices, aligned.n))
     return TrainingSet(aligned, adjustments, covariances)
+
+
+def is_cheaper_as_rows(aligned: AlignedViews) -> bool:
+    """For a solver that multiplies by factors: whether the views are so sparse that their covariance is the larger."""
+    is_held = is_tall(aligned) and all(map(is_in_memory, aligned.matrices))
+    return is_held and 2 * sum(matrix.stored_entries for matrix in aligned.matrices) < sum(aligned.widths) ** 2
 
 
 def training_entries(aligned: AlignedViews, linear: bool) -> float:

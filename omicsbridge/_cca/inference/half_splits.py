@@ -116,7 +116,7 @@ def _fit_on_the_rest(
     test = aligned.take(tested_rows)
     _require_enough_samples(train, test)
 
-    training = train_on(train, method.needs_only_covariances)
+    training = train_on(train, method.trains_on_covariances(train))
     k = min(k, method.most_components(train), test.n_free // 2)
     solution = method.resolved(training).fit(training, k, rough=True)
     if not len(solution.values):

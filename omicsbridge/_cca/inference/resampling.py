@@ -81,7 +81,7 @@ def _refit(aligned: AlignedViews, method: Method, k: int, original_scores: Seque
             "A resample has too few distinct samples for an unshrunk fit.",
             "refit with `shrinkage` above 0",
         )
-    training = train_on(resample, method.needs_only_covariances)
+    training = train_on(resample, method.trains_on_covariances(resample))
     solution = method.fit(training, min(k, method.most_components(resample)), rough=True)
     model, scores = describe(training, solution)
 

@@ -157,6 +157,10 @@ class Method(ABC):
         """An axis for each view and penalty that the user has left at "auto"."""
         return ()
 
+    def trains_on_covariances(self, aligned: AlignedViews) -> bool:
+        """Whether these views, if tall, are to be reduced to them."""
+        return self.needs_only_covariances
+
     def fits_each_setting_anew(self, aligned: AlignedViews) -> bool:
         """Whether each setting of a search costs a whole iterative fit, so that the default one should try few."""
         return self.selects_features

@@ -23,7 +23,7 @@ from omicsbridge._arguments import (
 from omicsbridge._cca.data.aligned import AlignedViews
 from omicsbridge._cca.data.covariances import Covariances
 from omicsbridge._cca.data.links import read_links
-from omicsbridge._cca.data.training import TrainingSet
+from omicsbridge._cca.data.training import TrainingSet, is_cheaper_as_rows
 from omicsbridge._cca.encoders import UNSTORED
 from omicsbridge._cca.grid import Axis, Search, Tunable
 from omicsbridge._cca.penalties.base import Penalty
@@ -121,6 +121,9 @@ class Sparse(Method):
                     width=width,
                     view=name,
                 )
+
+    def trains_on_covariances(self, aligned: AlignedViews) -> bool:
+        return not is_cheaper_as_rows(aligned)
 
     def most_components(self, aligned: AlignedViews) -> int:
         most = super().most_components(aligned)

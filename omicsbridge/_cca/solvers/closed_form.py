@@ -129,14 +129,21 @@ def pairs_by_cholesky(
         if x_root is None:
             continue
         half_whitened = _solve_lower(x_root, joint[covariances.spans[x], covariances.spans[y]])
-        for place, setting in enumerate(settings):
-            y_root = root_of(y, setting[y]) if setting[x] == x_amount else None
+        places = [place for place, setting in enumerate(settings) if setting[x] == x_amount]
+        # With Q R for that, each setting needs only the small R, and Q's weights serve them all.
+        basis_weights = None
+        if len(places) > 1:
+            basis, half_whitened = np.linalg.qr(half_whitened)
+            basis_weights = weights_of(x, x_root, basis)
+        for place in places:
+            y_root = root_of(y, settings[place][y])
             if y_root is None:
                 continue
             left, values, right = top_singular(_solve_lower(y_root, half_whitened.T).T, k)
             if covariances.ill_conditioned and values[-1] <= _BEYOND_RANK * values[0]:  # only spectra tell the rank
                 continue
-            weights = {x: weights_of(x, x_root, left), y: weights_of(y, y_root, right)}
+            x_weights = weights_of(x, x_root, left) if basis_weights is None else basis_weights @ left
+            weights = {x: x_weights, y: weights_of(y, y_root, right)}
             found[place] = Directions([weights[0], weights[1]], values, pull=_same_pull(objective, k))
     return found
 
@@ -146,10 +153,12 @@ def _shrunk_cholesky(covariance: Array, varies: Array, shrinkage: float, least_p
     shrunk = covariance * (1 - shrinkage)
     diagonal = np.where(varies, np.diag(shrunk) + shrinkage, 1.0)  # a constant feature must not make it singular
     np.fill_diagonal(shrunk, diagonal)
-    with threaded_blas(len(shrunk)):
-        # The transpose is the same matrix in Fortran's order, which LAPACK factors in place.
-        root, failed = linalg.lapack.dpotrf(shrunk.T, lower=1, overwrite_a=1, clean=0)
-    if failed or (np.diag(root) ** 2 < least_pivot * diagonal).any():
+    try:
+        with threaded_blas(len(shrunk)):
+            root = np.linalg.cholesky(shrunk.T)  # SciPy's holds the GIL, so that folds would wait for each other
+    except np.linalg.LinAlgError:
+        return None
+    if (np.diag(root) ** 2 < least_pivot * diagonal).any():
         return None
     return root
 

@@ -26,6 +26,7 @@ _LEAST_STEPS_PER_CHECK = 8
 _MOST_STEPS_PER_CHECK = 200
 _LEAST_GAIN = 2e-3  # for a check to count as progress; a share of the score, once that is above 1
 _WEIGHT_DECAY = 0.1
+_WIDEST_AT_FULL_RATE = 128  # inputs
 _LARGEST_GRADIENT = 5.0  # the loss is quartic in the outputs, so one batch's gradient can be huge
 _LEAST_WIDTH_FOR_THREADS = 1000  # smaller layers run faster on one thread
 _DIVERGED = -np.inf  # the score of networks whose outputs are no longer finite
@@ -145,7 +146,7 @@ def _train_between_checks(
 ) -> Iterator[None]:
     """Pauses for a check after each epoch; less often if epochs are very short, and more often if very long."""
     parameters = list(networks.parameters())
-    optimiser = torch.optim.AdamW(parameters, lr=settings.learning_rate, weight_decay=_WEIGHT_DECAY, fused=True)
+    optimiser = torch.optim.AdamW(_with_rates(networks, settings), weight_decay=_WEIGHT_DECAY, fused=True)
     unchecked_steps = 0
     for _ in range(settings.epochs):
         for batch in batches:
@@ -165,6 +166,20 @@ def _train_between_checks(
             yield
     if unchecked_steps > 0:
         yield
+
+
+def _with_rates(networks: torch.nn.ModuleList, settings: TrainingSettings) -> list[dict[str, object]]:
+    """Adam moves every weight about as far, so a unit with more inputs would move further, and soon be saturated."""
+    groups: list[dict[str, object]] = []
+    for network, given in zip(networks, settings.encoders, strict=True):
+        parameters = list(network.parameters())
+        if given is None:
+            first_weights = parameters.pop(0)
+            n_inputs = first_weights.numel() // len(parameters[0])  # the layer's bias has a value for each unit
+            share = min(_WIDEST_AT_FULL_RATE / n_inputs, 1)
+            groups.append({"params": [first_weights], "lr": settings.learning_rate * share})
+        groups.append({"params": parameters, "lr": settings.learning_rate})
+    return groups
 
 
 def eckart_young_loss(outputs: Sequence[torch.Tensor]) -> torch.Tensor:

@@ -13,7 +13,7 @@ from omicsbridge._arguments import check_count, check_flag, check_fraction, chec
 from omicsbridge._cca.data.aligned import AlignedViews
 from omicsbridge._cca.data.folds import DEFAULT_FOLDS, Fold, Folding
 from omicsbridge._cca.data.links import all_linked
-from omicsbridge._cca.data.training import MakeSplit, TrainingSet, train_on, train_with_folds
+from omicsbridge._cca.data.training import MakeSplit, TrainingSet, is_cheaper_as_rows, train_on, train_with_folds
 from omicsbridge._cca.encoders import UNSTORED
 from omicsbridge._cca.methods.base import DEFAULT_COMPONENTS, Columns, Context, Members, Method, Solution
 from omicsbridge._cca.methods.counts import Counts, count_in, feature_counts, n_listed, require_enough_features
@@ -116,7 +116,7 @@ class Supervised(Method):
     def fit(self, training: TrainingSet, k: int, *, start: Solution | None = None, rough: bool = False) -> Solution:
         aligned = training.aligned.with_outcome_as_view()
         if all(np.all(counts) for counts in self.n_features):
-            return self._solution(train_on(aligned), k, None, rough=rough)
+            return self._solution(train_on(aligned, linear=not is_cheaper_as_rows(aligned)), k, None, rough=rough)
         whole, rehearsal = self._rehearsed(aligned, k)
         chosen = replace(self, n_features=tuple(map(tuple, rehearsal.counts.tolist())))
         return chosen._solution(whole, k, rehearsal, rough=rough)  # noqa: SLF001
@@ -144,7 +144,7 @@ class Supervised(Method):
             return by_view
 
         folds = Folding.within(aligned, DEFAULT_FOLDS, self.rng)
-        whole, splits = train_with_folds(aligned, folds)
+        whole, splits = train_with_folds(aligned, folds, linear=not is_cheaper_as_rows(aligned))
         return whole, rehearse(whole, list(map(inner_fold, folds, splits, strict=True)), candidates, k)
 
     def _solution(self, whole: TrainingSet, k: int, rehearsal: Rehearsal | None, *, rough: bool) -> Solution:
