@@ -71,6 +71,7 @@ correctBatches <- function(x, batch, design = NULL, reference = NULL, mean_only 
 #' @rdname correctBatches
 #' @export
 predict.omicsbridge_combat <- function(object, newdata, batch, check_scale = TRUE, ...) {
+  .refuse_further_arguments(...)
   study <- .read_views(.fitted_view(object, newdata), lone_sample = TRUE, arguments = "newdata")
   is_one_label <- length(batch) == 1L && !batch %in% .known_columns(study)
   labels <- if (is_one_label) as.character(batch) else .sample_table(study, batch, "batch")

@@ -78,15 +78,22 @@ predict.omicsbridge_cca <- function(object, newdata, target = NULL, covariates =
       "None of the fitted views was found. Pass a list with names among: ", toString(fitted), "."
     )
   }
-  .refuse_misspelt_views(x, fitted, absent = setdiff(fitted, present))
+  .check_spelling(x, fitted, absent = setdiff(fitted, present))
   .as_study(x, present, fit$read_with$assay.type)
 }
 
-# Other views may come along, but not one whose name is nearly that of a view that is absent.
-.refuse_misspelt_views <- function(x, fitted, absent) {
+# Other views may come along. One that is nearly named like an absent view may be that, or just "mirna" beside "mrna".
+.check_spelling <- function(x, fitted, absent) {
   others <- if (is.list(x)) setdiff(names(x), fitted)
   for (name in others[nchar(others) > 2L]) {
-    if (any(utils::adist(name, absent, ignore.case = TRUE) <= 1)) .not_found(name, "fitted view", absent)
+    distances <- utils::adist(name, absent, ignore.case = TRUE)
+    if (any(distances == 0)) {
+      .not_found(name, "fitted view", absent[distances == 0])
+    }
+    if (any(distances == 1)) {
+      text <- paste0("'", name, "' is no fitted view, and is not used. Is it '", absent[distances == 1][[1]], "'?")
+      warning(warningCondition(text, class = .condition_class("view_not_used", "warning")))
+    }
   }
 }
 

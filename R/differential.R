@@ -68,6 +68,7 @@ differential <- function(x, design, contrast = NULL, sv = "auto", block = NULL, 
   }
   study <- .with_sample_data(.read_views(study, arguments = "x"), data)
   .warn_if_corrected(x, study)
+  .warn_of_unused_weights(x)
   if (!is.null(fit)) {
     .require_same_annotations(fit, study)
   }
@@ -87,6 +88,13 @@ differential <- function(x, design, contrast = NULL, sv = "auto", block = NULL, 
     contrast = .encode_contrast(contrast), obs = .columns_by_name(study, contrast),
     sv = if (is.null(fit)) sv else .encode_fit(fit), options = .encode_setting(options)
   )
+}
+
+.warn_of_unused_weights <- function(x) {
+  if (.is_limma_list(x) && !is.null(x[["weights"]])) {
+    text <- "The `weights` of `x` are not used. After voom(), pass the counts, whose weights are then found anew."
+    warning(warningCondition(text, class = .condition_class("weights_not_used", "warning")))
+  }
 }
 
 .sample_tables <- function(study, arguments) {

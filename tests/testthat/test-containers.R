@@ -106,3 +106,11 @@ test_that("an alternative experiment of raw counts is not fitted against logs", 
   expect_error(runCCA(cells), "ADT", class = "omicsbridge_error")
   expect_s3_class(calculateCCA(cells, assay.type = c("logcounts", "counts")), "omicsbridge_cca")
 })
+
+test_that("an EList's weights are not dropped without a word", {
+  needs("limma")
+  set.seed(1)
+  design <- cbind(intercept = 1, treated = rep(0:1, 4))
+  logs <- limma::voom(matrix(rnbinom(2400, mu = 100, size = 10), 300), design)
+  expect_warning(differential(logs, design, c(0, 1)), class = "omicsbridge_weights_not_used")
+})

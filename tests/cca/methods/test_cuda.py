@@ -76,3 +76,10 @@ def test_a_stored_fit_scores_without_a_gpu_and_says_so_when_it_must_refit(monkey
 def test_a_gpu_that_is_not_there_is_refused():
     with pytest.raises(ValueError, match="cuda:99"):
         ob.tl.deep_cca(linked(), device="cuda:99", **OPTIONS)
+
+
+def test_wide_sparse_rows_reach_the_gpu_as_they_are_stored():
+    x, y = linked(300, (600, 5), strength=2)
+    views = [sparse.csr_array(np.where(x > np.quantile(x, 0.95, axis=0), x, 0)), y]
+    options = {**OPTIONS, "epochs": 8, "learning_rate": 1e-3}
+    assert_same_fit(ob.tl.deep_cca(views, device="cuda", **options), ob.tl.deep_cca(views, **options), 1e-3)
