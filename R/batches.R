@@ -18,7 +18,7 @@
 #' @param name The assay to write. By default `"combat"`, or for counts `"combat_seq"`.
 #' @param object A fit.
 #' @param newdata New samples, in any form that `x` may take. Features are matched by name.
-#' @param ... Not used.
+#' @param ... Not used; `predict()` refuses any.
 #' @return A SummarizedExperiment gets the assay, if its main experiment was corrected, and the fit in
 #'   `metadata(x)[[name]]`. Otherwise the corrected matrix is returned, with the fit as its attribute `fit`. The fit has
 #'   `batches`, `shifts` (features by batches) and `adjusted` (which features were). `predict()` returns a matrix.

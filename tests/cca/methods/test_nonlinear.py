@@ -19,7 +19,7 @@ from tests.helpers import (
     standardised,
 )
 from tests.requirements import needs_data
-from tests.studies.real_data import snareseq
+from tests.studies.real_data import mouse_genome, snareseq
 
 
 @pytest.fixture
@@ -227,3 +227,10 @@ def test_users_own_encoders(torch, tmp_path):
     with pytest.raises(ValueError, match="encoders="):
         ob.get.result(read).transform(read)
     assert_close(ob.get.result(read, encoders={"x": network()}).transform(read)["x"], fit.scores["x"], 1e-5)
+
+
+def test_a_network_learns_from_a_whole_genome(torch):
+    needs_data("mice_snp")
+    mice = mouse_genome()
+    fit = ob.tl.deep_cca([mice.snps, mice.traits], epochs=8, missing="mean", cv=2)
+    assert fit.heldout_correlations.mean() > 0.17

@@ -7,13 +7,16 @@ import pytest
 from scipy import linalg, sparse
 
 import omicsbridge as ob
+from omicsbridge._cca.data import training
 from omicsbridge._cca.data.covariances import Covariances
 from omicsbridge._cca.data.links import all_linked
 from omicsbridge._cca.penalties import deflated, exclusive
 from omicsbridge._cca.penalties.base import Penalty
 from omicsbridge._cca.penalties.l1 import KeepLargest
+from omicsbridge._cca.solvers import sweeps
 from omicsbridge._cca.solvers.unpenalised import strongest_links
 from omicsbridge._linalg import by_column, lazy_matrix
+from omicsbridge._linalg.by_column import DenseByColumn
 from tests.helpers import assert_close, assert_same_fit, linked
 
 PENALTIES = {"group_penalty": 0.3, "feature_penalty": 0.1, "n_comps": 2, "cv": None, "tol": 1e-10}
@@ -155,3 +158,32 @@ def test_a_count_of_features_does_not_cycle(may_overshoot, monkeypatch):
     rng = np.random.default_rng(6)
     views = [rng.normal(size=(40, width)) for width in (100, 70)]
     assert ob.tl.sparse_cca(views, n_features=30, cv=None).params["converged"]
+
+
+@pytest.mark.parametrize("widths", [(50, 40), (50, 40, 30)])
+@pytest.mark.parametrize("nonnegative", [False, True])
+def test_the_compiled_loop_takes_the_same_steps_as_the_general_one(widths, nonnegative, monkeypatch):
+    views = linked(60, widths, k=3)
+    monkeypatch.setattr(sweeps, "run_bounded_sweeps", loop := Mock(wraps=sweeps.run_bounded_sweeps))
+    compiled = ob.tl.sparse_cca(views, n_comps=3, nonnegative=nonnegative)
+    assert loop.called
+    loop.reset_mock()
+    monkeypatch.setattr(DenseByColumn, "suits_one_kernel", lambda *_: False)
+    general = ob.tl.sparse_cca(views, n_comps=3, nonnegative=nonnegative)
+    assert not loop.called
+    assert_same_fit(compiled, general, 1e-6)
+    assert compiled.params["n_iter"] == general.params["n_iter"]
+
+
+@pytest.mark.parametrize("name", ["sparse_cca", "supervised_cca"])
+def test_tall_views_that_are_mostly_zeros_are_not_reduced_to_their_covariance(name, monkeypatch):
+    x, y = linked(400, (200, 6), strength=2)
+    x = np.where(x > np.quantile(x, 0.9, axis=0), x, 0)
+    options = {"n_comps": 2, "covariates": np.linspace(0, 1, 400)}
+    if name == "supervised_cca":
+        options["outcome"] = y[:, 0] > 0
+    monkeypatch.setattr(training, "FoldMoments", moments := Mock(wraps=training.FoldMoments))
+    by_rows = getattr(ob.tl, name)([sparse.csr_array(x), y], **options)
+    assert not moments.called
+    assert_same_fit(by_rows, getattr(ob.tl, name)([x, y], **options), 1e-6)
+    assert moments.called
