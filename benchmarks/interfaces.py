@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -130,6 +131,7 @@ FIRST_CALLS = {
 
 
 def first_calls() -> None:
+    compileall.compile_dir(Path(ob.__file__).parent, quiet=1)  # as pip does when it installs
     print_columns("beyond importing anndata", "very first", "later processes")
     for name, call in FIRST_CALLS.items():
         code = f"""import time, anndata, numpy as np
