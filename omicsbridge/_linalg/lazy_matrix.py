@@ -318,5 +318,9 @@ def _spread(values: Array, index: Index, length: int) -> Array:
     if is_all(index, length):
         return values
     out = np.zeros((length, values.shape[1]))
-    np.add.at(out, np.asarray(index), values)  # a bootstrap repeats rows
+    rows = np.asarray(index)
+    if (np.diff(rows) > 0).all():
+        out[rows] = values
+    else:
+        np.add.at(out, rows, values)  # which is slow, but a bootstrap repeats rows
     return out
