@@ -57,7 +57,7 @@ involve \code{batch}. Without one, whatever differs between the batches is remov
 
 \item{newdata}{New samples, in any form that \code{x} may take. Features are matched by name.}
 
-\item{...}{Not used.}
+\item{...}{Not used; \code{predict()} refuses any.}
 }
 \value{
 A SummarizedExperiment gets the assay, if its main experiment was corrected, and the fit in
