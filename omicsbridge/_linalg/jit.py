@@ -17,6 +17,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.extending import intrinsic, overload, register_jitable
 
 from omicsbridge._progress import compile_clock
 
@@ -62,6 +63,16 @@ def kernel[F: Callable[..., Any]](*, nogil: bool = True, **options: object) -> C
         return cached
 
     return decorate
+
+
+# These are compiled only as part of a kernel that calls them, and so have no cache of their own.
+also_in_kernels = register_jitable
+instruction = intrinsic
+
+
+def stand_in(func: Callable[..., Any], choose: Callable[..., Callable[..., Any]]) -> None:
+    """A kernel that calls `func` gets what `choose` returns. Both take the same arguments as `func`."""
+    overload(func, strict=False)(choose)
 
 
 def _writable_cache_folder() -> Path | None:

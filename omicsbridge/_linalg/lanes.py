@@ -9,17 +9,16 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+
+from .jit import instruction
 
 LANES = 4
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _ALIGNMENT = 8  # that of any float64
 
 
-@intrinsic
-def add_lanes(_: Any, out: Any, start: Any, weights: Any, source: Any, starts: Any) -> Any:
+@instruction
+def add_lanes(typing_context: Any, out: Any, start: Any, weights: Any, source: Any, starts: Any) -> Any:
     """out[start : start + 4] += weights[i] * source[starts[i] : starts[i] + 4], for each i of the two tuples.
 
     Both arrays are contiguous float64, and are indexed as if flat. No bound is checked.
@@ -38,12 +37,14 @@ def add_lanes(_: Any, out: Any, start: Any, weights: Any, source: Any, starts: A
 
         target = lanes_at(0, arguments[1])
         total = builder.load(target, align=_ALIGNMENT)
-        terms = (cgutils.unpack_tuple(builder, arguments[index]) for index in (2, 4))
-        for weight, position in zip(*terms, strict=True):
+        for term in range(len(weights)):
+            weight = builder.extract_value(arguments[2], term)
+            position = builder.extract_value(arguments[4], term)
             product = builder.fmul(in_every_lane(weight), builder.load(lanes_at(3, position), align=_ALIGNMENT))
             total = builder.fadd(total, product)
         builder.store(total, target, align=_ALIGNMENT)
 
-    if not all(array.dtype == types.float64 and array.layout == "C" for array in (out, source)):
+    if not all(array.dtype.name == "float64" and array.layout == "C" for array in (out, source)):
         return None
-    return types.none(out, start, weights, source, starts), generate
+    returns_nothing = typing_context.resolve_value_type(None)
+    return returns_nothing(out, start, weights, source, starts), generate

@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from numba.extending import register_jitable
+from omicsbridge._linalg.jit import also_in_kernels
 
 _ALIGNED = 0.9  # the cosine above which two sweeps' moves count as one direction
 # The first rates say little of the last, and too much overshoot costs more than too little. So it grows slowly.
@@ -31,12 +31,12 @@ class Relaxation(NamedTuple):
     n_wandering: int
 
 
-@register_jitable
+@also_in_kernels
 def unrelaxed() -> Relaxation:
     return Relaxation(0.0, 0.0, math.inf, 0)
 
 
-@register_jitable
+@also_in_kernels
 def after_move(before: Relaxation, with_itself: float, with_last: float) -> Relaxation:
     """From the products of a sweep's move with itself and with the move before it."""
     overshoot, last_length, shortest, n_wandering = before
@@ -61,7 +61,7 @@ def after_move(before: Relaxation, with_itself: float, with_last: float) -> Rela
     return Relaxation(overshoot, length, shortest, n_wandering)
 
 
-@register_jitable
+@also_in_kernels
 def _best_overshoot(rate: float, overshoot: float) -> float:
     """With an overshoot b and the rate r, the plain iteration's rate is rho = (r + b)^2 / (r (1 + b)^2)."""
     plain_rate = (rate + overshoot) ** 2 / (rate * (1 + overshoot) ** 2)

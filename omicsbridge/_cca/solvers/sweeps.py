@@ -12,10 +12,9 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numba.extending import overload
 
 from omicsbridge._cca.penalties.thresholds import bounded_step
-from omicsbridge._linalg.jit import kernel
+from omicsbridge._linalg.jit import kernel, stand_in
 from omicsbridge._linalg.types import Array
 
 from .relaxation import after_move, unrelaxed
@@ -91,9 +90,8 @@ def _compiled_confirm(views: BoundedViews) -> bool:
     return True  # every step looks at every feature
 
 
-# What numba is to call in their place.
-overload(_step, strict=False)(lambda views, view, target, overshoot, tol: _compiled_step)
-overload(_confirm, strict=False)(lambda views: _compiled_confirm)
+stand_in(_step, lambda views, view, target, overshoot, tol: _compiled_step)
+stand_in(_confirm, lambda views: _compiled_confirm)
 
 
 @_brief
