@@ -113,6 +113,6 @@ print.omicsbridge_combat <- function(x, ...) {
   }
   if (!is.null(remedy)) {
     text <- paste0("Tests on '", assay, "' are too optimistic. Test the uncorrected values, with the ", remedy, ".")
-    warning(warningCondition(text, class = .condition_class("test_on_corrected_values", "warning")))
+    .warn("test_on_corrected_values", text)
   }
 }

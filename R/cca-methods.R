@@ -92,7 +92,7 @@ predict.omicsbridge_cca <- function(object, newdata, target = NULL, covariates =
     }
     if (any(distances == 1)) {
       text <- paste0("'", name, "' is no fitted view, and is not used. Is it '", absent[distances == 1][[1]], "'?")
-      warning(warningCondition(text, class = .condition_class("view_not_used", "warning")))
+      .warn("view_not_used", text)
     }
   }
 }

@@ -93,7 +93,7 @@ differential <- function(x, design, contrast = NULL, sv = "auto", block = NULL, 
 .warn_of_unused_weights <- function(x) {
   if (.is_limma_list(x) && !is.null(x[["weights"]])) {
     text <- "The `weights` of `x` are not used. After voom(), pass the counts, whose weights are then found anew."
-    warning(warningCondition(text, class = .condition_class("weights_not_used", "warning")))
+    .warn("weights_not_used", text)
   }
 }
 

@@ -14,6 +14,11 @@
   stop(errorCondition(text, arguments = arguments, class = .condition_class(kind, "error")))
 }
 
+.warn <- function(kind, ..., arguments = list()) {
+  text <- paste0(...)
+  warning(warningCondition(text, arguments = arguments, class = .condition_class(kind, "warning")))
+}
+
 .not_found <- function(name, what, known) {
   nearest <- known[which.min(utils::adist(name, known))]
   hint <- if (length(nearest)) paste0(" Did you mean '", nearest, "'?")
@@ -33,8 +38,7 @@
 }
 
 .signal_warning <- function(message, caller) {
-  text <- .word_message(message, caller)
-  warning(warningCondition(text, arguments = message$arguments, class = .condition_class(message$kind, "warning")))
+  .warn(message$kind, .word_message(message, caller), arguments = message$arguments)
 }
 
 .word_message <- function(message, caller) {

@@ -104,8 +104,9 @@ def train_on(aligned: AlignedViews, linear: bool = True) -> TrainingSet:
 
 def is_cheaper_as_rows(aligned: AlignedViews) -> bool:
     """For a solver that multiplies by factors: whether the views are so sparse that their covariance is the larger."""
-    is_held = is_tall(aligned) and all(map(is_in_memory, aligned.matrices))
-    return is_held and 2 * sum(matrix.stored_entries for matrix in aligned.matrices) < sum(aligned.widths) ** 2
+    if not (is_tall(aligned) and all(map(is_in_memory, aligned.matrices))):
+        return False
+    return 2 * sum(matrix.stored_entries for matrix in aligned.matrices) < sum(aligned.widths) ** 2
 
 
 def training_entries(aligned: AlignedViews, linear: bool) -> float:
