@@ -72,6 +72,10 @@ def _raw_variates(training: TrainingSet, solution: Solution) -> list[Array]:
         return [product * np.sqrt(n - 1) for product in solution.factor_products]
     if not len(solution.values):
         return [np.zeros((n, 0)) for _ in solution.encoders]
+    held = training.covariances.samples_by_column
+    if held is not None and solution.method.needs_only_covariances:
+        pairs = zip(held, solution.coefficients, strict=True)
+        return [factor.dot(coefficients) * np.sqrt(n - 1) for factor, coefficients in pairs]
     return solution.variates(training.matrices)
 
 
@@ -105,5 +109,7 @@ def _feature_covariances(training: TrainingSet, solution: Solution, variates: Ar
         return [products[part] for part in covariances.spans]
     if not variates.size:
         return [np.zeros((width, 0)) for width in training.aligned.widths]
-    shares = variates / (len(variates) - 1)
-    return [matrix.tdot(shares) for matrix in training.matrices]
+    df = len(variates) - 1
+    if covariances.samples_by_column is not None:
+        return [factor.tdot(variates / np.sqrt(df)) for factor in covariances.samples_by_column]
+    return [matrix.tdot(variates / df) for matrix in training.matrices]

@@ -75,6 +75,14 @@ class DenseByColumn(ByColumn):
         pieces = thread_split(lambda part: _products(self.transposed[part], right).T, self.shape[1])
         return np.hstack(pieces).T
 
+    @cached_property
+    def column_squares(self) -> Array:
+        return np.einsum("pn,pn->p", self.transposed, self.transposed)
+
+    @cached_property
+    def longest_column(self) -> float:
+        return float(np.sqrt(self.column_squares.max()))
+
     def gram_of_rows(self) -> Array:
         def of_columns(part: slice) -> Array:
             return self.transposed[part].T @ self.transposed[part]
@@ -92,8 +100,13 @@ class DenseByColumn(ByColumn):
             rows=np.zeros(0, np.int32),
             basis=np.zeros((0, n_rows)),
             loadings=np.zeros((width, 0)),
-            squares=np.einsum("pn,pn->p", self.transposed, self.transposed),
+            squares=self.column_squares,
         )
+
+
+def all_columns(width: int) -> Array:
+    """As the kernels list them."""
+    return np.arange(width, dtype=np.uint32)
 
 
 def _combined(transposed: Array, right: Array) -> Array:
@@ -101,7 +114,7 @@ def _combined(transposed: Array, right: Array) -> Array:
 
     if right.shape[1] > _MOST_THIN_RUNS:
         return (right.T @ transposed).T
-    return combine_columns(transposed, np.ascontiguousarray(right.T)).T
+    return combine_columns(transposed, all_columns(len(transposed)), np.ascontiguousarray(right.T)).T
 
 
 def _products(transposed: Array, right: Array) -> Array:
@@ -110,7 +123,7 @@ def _products(transposed: Array, right: Array) -> Array:
         return np.dot(right.T, transposed.T).T
     from omicsbridge._linalg.column_kernels import products_by_fours
 
-    return products_by_fours(transposed, np.ascontiguousarray(right.T)).T
+    return products_by_fours(transposed, all_columns(len(transposed)), np.ascontiguousarray(right.T)).T
 
 
 class SparseByColumn(ByColumn):

@@ -16,11 +16,12 @@ inlined = kernel(inline="always")
 
 
 # Whole products with a dense matrix, which is given transposed. BLAS has no quick way with so few vectors.
+# They use the listed `columns` alone, which are unsigned, to spare numba's test for negative indices.
 
 
 @_kernel
-def combine_columns(transposed: Array, weights: Array) -> Array:
-    """weights @ transposed. Only columns that have weight are read, and four at a time."""
+def combine_columns(transposed: Array, columns: Array, weights: Array) -> Array:
+    """weights @ transposed[columns]. Only columns that have weight are read, and four at a time."""
     n_runs, width = weights.shape
     out = np.zeros((n_runs, transposed.shape[1]))
     used = np.empty(width + 1, np.uint64)
@@ -34,10 +35,11 @@ def combine_columns(transposed: Array, weights: Array) -> Array:
 
         n_left = n_used % 4
         for at in range(n_left):
-            add_multiple(total, w[used[at]], transposed[used[at]])
+            add_multiple(total, w[used[at]], transposed[columns[used[at]]])
         for at in range(n_left, n_used, 4):
             first, second, third, fourth = used[at], used[at + 1], used[at + 2], used[at + 3]
-            a, b, c, d = transposed[first], transposed[second], transposed[third], transposed[fourth]
+            a, b = transposed[columns[first]], transposed[columns[second]]
+            c, d = transposed[columns[third]], transposed[columns[fourth]]
             wa, wb, wc, wd = w[first], w[second], w[third], w[fourth]
             for row in range(len(total)):
                 total[row] += wa * a[row] + wb * b[row] + wc * c[row] + wd * d[row]
@@ -45,19 +47,19 @@ def combine_columns(transposed: Array, weights: Array) -> Array:
 
 
 @_kernel
-def products_by_fours(transposed: Array, vectors: Array) -> Array:
-    """vectors @ transposed.T, with each column read once for every four vectors."""
+def products_by_fours(transposed: Array, columns: Array, vectors: Array) -> Array:
+    """vectors @ transposed[columns].T, with each column read once for every four vectors."""
     n_runs = len(vectors)
-    out = np.empty((n_runs, len(transposed)))
+    out = np.empty((n_runs, len(columns)))
     if n_runs == 1:
-        _products_with_one(transposed, vectors[0], out[0])
+        _products_with_one(transposed, columns, vectors[0], out[0])
         return out
     for first in range(0, n_runs, 4):
         # Where fewer than four are left, the last is repeated.
         second, third, fourth = min(first + 1, n_runs - 1), min(first + 2, n_runs - 1), min(first + 3, n_runs - 1)
         a, b, c, d = vectors[first], vectors[second], vectors[third], vectors[fourth]
-        for column in range(len(transposed)):
-            values = transposed[column]
+        for column in range(len(columns)):
+            values = transposed[columns[column]]
             with_a = with_b = with_c = with_d = 0.0
             for row in range(len(values)):
                 with_a += values[row] * a[row]
@@ -72,12 +74,13 @@ def products_by_fours(transposed: Array, vectors: Array) -> Array:
 
 
 @inner_kernel
-def _products_with_one(transposed: Array, vector: Array, out: Array) -> None:
+def _products_with_one(transposed: Array, columns: Array, vector: Array, out: Array) -> None:
     """Four columns at a time. Where fewer are left, the last is repeated."""
-    last = len(transposed) - 1
+    last = len(columns) - 1
     for first in range(0, last + 1, 4):
         second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-        a, b, c, d = transposed[first], transposed[second], transposed[third], transposed[fourth]
+        a, b = transposed[columns[first]], transposed[columns[second]]
+        c, d = transposed[columns[third]], transposed[columns[fourth]]
         with_a = with_b = with_c = with_d = 0.0
         for row in range(len(vector)):
             with_a += vector[row] * a[row]

@@ -28,7 +28,9 @@ _CALLED_BY_OTHERS = (
     "_linalg/column_kernels.py",
     "_linalg/lanes.py",
     "_cca/penalties/thresholds.py",
+    "_cca/solvers/bounded.py",
     "_cca/solvers/relaxation.py",
+    "_cca/solvers/sweeps.py",
 )
 _SHARED_SOURCE = b"".join((Path(__file__).parents[1] / name).read_bytes() for name in _CALLED_BY_OTHERS)
 _SHARED_KERNELS = f"{zlib.crc32(_SHARED_SOURCE):08x}"

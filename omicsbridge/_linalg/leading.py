@@ -15,7 +15,7 @@ from .types import Array
 
 GRAM_LIMIT = 4000  # the longest short side whose Gram matrix is formed
 _LANCZOS_TOLERANCE = 1e-11  # relative; near rounding, so that the answer does not depend on the algorithm
-_LEAST_STEPS = 40
+_LEAST_STEPS = 64
 _STEPS_PER_VECTOR = 4
 _SPARE_STEPS = 8  # ARPACK looks at its error only when it restarts, by default after 20 steps or more
 

@@ -150,6 +150,11 @@ class Covariances:
         return list(map(by_column_if_small, self.factors))
 
     @property
+    def samples_by_column(self) -> list[Factor] | None:
+        """`factors_by_column`, if a solver has made them and they have a row for each sample."""
+        return vars(self).get("factors_by_column") if self.factors_are_samples else None
+
+    @property
     def n_varying(self) -> list[int]:
         return [int(np.count_nonzero(sd)) for sd in self.sd]
 

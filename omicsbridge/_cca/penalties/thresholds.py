@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from omicsbridge._linalg.column_kernels import add_multiple, combine_columns, inner, products_by_fours
+from omicsbridge._linalg.column_kernels import add_multiple, inner
 from omicsbridge._linalg.jit import kernel
 from omicsbridge._linalg.types import Array
 
@@ -72,8 +72,9 @@ def _level_for_bound(row: Array, bound: float, nonnegative: bool) -> tuple[float
 
 
 @_kernel
-def bounded_unit_rows(rows: Array, bound: float, nonnegative: bool) -> None:
-    """Replace each row by the unit vector that best follows it with an L1 norm within the bound."""
+def bounded_unit_rows(rows: Array, bound: float, nonnegative: bool) -> float:
+    """Replace each row by the unit vector that best follows it within the bound. Gives the last row's threshold."""
+    level = 0.0
     for index in range(len(rows)):
         row = rows[index]
         level, excess = _level_for_bound(row, bound, nonnegative)
@@ -84,21 +85,12 @@ def bounded_unit_rows(rows: Array, bound: float, nonnegative: bool) -> None:
             size = row[at] if nonnegative else abs(row[at])
             over = size - level
             row[at] = np.copysign(over * scale, row[at]) if over > least else 0.0
+    return level
 
 
 @_kernel
-def bounded_step(
-    transposed: Array, variates: Array, target: Array, bound: float, nonnegative: bool
-) -> tuple[Array, Array]:
-    """The weights and scores of a whole step, for a dense factor less its `variates`. All have vectors in rows."""
-    weights = products_by_fours(transposed, _without(variates, target.copy()))
-    bounded_unit_rows(weights, bound, nonnegative)
-    return weights, _without(variates, combine_columns(transposed, weights))
-
-
-@_kernel
-def _without(basis: Array, rows: Array) -> Array:
-    """In place."""
+def without_rows(basis: Array, rows: Array) -> Array:
+    """Take the rows of the orthonormal `basis` out of `rows`, in place."""
     for row in rows:
         for direction in basis:
             add_multiple(row, -inner(direction, row), direction)
@@ -108,7 +100,7 @@ def _without(basis: Array, rows: Array) -> Array:
 @kernel(nogil=False)  # giving up the GIL would take longer than the work
 def orthogonal_unit_rows(rows: Array, basis: Array) -> None:
     """Replace each row by the unit vector that best follows it and is orthogonal to the rows of `basis`."""
-    for row in _without(basis, rows):
+    for row in without_rows(basis, rows):
         norm = np.sqrt(inner(row, row))
         scale = 1 / norm if norm > 0 else 0.0
         for at in range(len(row)):

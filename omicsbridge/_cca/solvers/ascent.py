@@ -17,13 +17,13 @@ import numpy as np
 from omicsbridge._cca.penalties.base import Multiplies, Penalty
 from omicsbridge._cca.penalties.deflated import Deflated
 from omicsbridge._cca.penalties.l1 import L1Bound
-from omicsbridge._linalg.by_column import DenseByColumn
+from omicsbridge._linalg.by_column import DenseByColumn, all_columns
 from omicsbridge._linalg.decompose import reciprocal
 from omicsbridge._linalg.types import Array
 from omicsbridge._progress import beat, progress
 
 if TYPE_CHECKING:
-    from .sweeps import BoundedViews
+    from .bounded import BoundedView
 
 _SAME_MAXIMUM = 1e-9  # relative: rounding must not choose between starts that reached the same maximum
 
@@ -59,10 +59,9 @@ class Deflation:
         """a'w for each earlier component: components x runs."""
         return self.images[view].T.dot(weights)
 
-    def correction(self, view: int, overlaps: Sequence[Array], links: Array) -> Array:
-        """Earlier components' part in view i's gradient: each gives a_i * the sum over j of links_ij d_ij a_j'w_j."""
-        linked = np.array(self.covariances)[:, view] * links[view]
-        return self.images[view].dot(np.einsum("cj,jcb->cb", linked, overlaps))
+    def links_of_overlaps(self, links: Array) -> Array:
+        """Views x views x components. Each component adds a_i * the sum over j of this * a_j'w_j to a gradient."""
+        return -links[:, :, None] * np.dstack(self.covariances)
 
     def remaining(self, weights: Sequence[Array], scores: Sequence[Array]) -> Array:
         """Covariances of the views' scores once earlier components are out: views x views x runs."""
@@ -98,25 +97,31 @@ def ascend(
     stopping: Stopping,
 ) -> Ascent:
     """Give each view in turn better weights, until no view's weights move by more than `tol` of their length."""
-    from .sweeps import run_bounded_sweeps, run_sweeps
+    from .bounded import run_bounded_sweeps
+    from .sweeps import run_sweeps
 
-    scores = [factor.dot(part) for factor, part in zip(factors[1:], start[1:], strict=True)]
-    scores.insert(0, scores[0])  # a placeholder: the first view moves before its scores are read
     if deflation is not None and not deflation.images:
         deflation = None
-    links = np.ascontiguousarray(links, dtype=float)
-    shown = np.array(list(map(_by_run, scores)))
-    is_relaxed = stopping.relaxed and all(penalty.may_overshoot for penalty in penalties)
-    settings = (shown, links, stopping.max_iter, float(stopping.tol), is_relaxed)
+    scores = [factor.dot(part) for factor, part in zip(factors[1:], start[1:], strict=True)]
+    scores.insert(0, scores[0])  # a placeholder: the first view moves before its scores are read
+    views = _PenalisedViews(factors, penalties, list(start), scores, deflation)
+    shown = np.array([views.shown(view) for view in range(len(links))])
 
-    bounded = _as_bounded(factors, penalties, start, shown) if deflation is None else None
-    if bounded is not None:
-        beat()
-        n_iter, converged = run_bounded_sweeps(bounded, *settings)
-        return Ascent([part.T for part in bounded.weights], [part.T for part in bounded.scores], n_iter, converged)
-    views = _PenalisedViews(factors, penalties, list(start), scores, links, deflation)
-    n_iter, converged = run_sweeps(views, *settings)
-    return Ascent(views.weights, views.scores, n_iter, converged)
+    n_rows = len(scores[0])
+    links_by_row = np.repeat(links[:, :, None].astype(float), n_rows, axis=2)
+    if deflation is not None:
+        links_by_row = np.dstack([links_by_row, deflation.links_of_overlaps(links)])
+    is_relaxed = stopping.relaxed and all(penalty.may_overshoot for penalty in penalties)
+    settings = (shown, np.ascontiguousarray(links_by_row), n_rows, stopping.max_iter, float(stopping.tol), is_relaxed)
+
+    bounded = views.as_bounded(shown)
+    if bounded is None:
+        n_iter, converged = run_sweeps(views, *settings)
+        return Ascent(views.weights, views.scores, n_iter, converged)
+    beat()
+    n_iter, converged = run_bounded_sweeps(bounded, *settings)
+    weights = [view.weights.T for view in bounded]
+    return Ascent(weights, [view.scores[:, :n_rows].T for view in bounded], n_iter, converged)
 
 
 @dataclass
@@ -125,59 +130,62 @@ class _PenalisedViews:
     penalties: Sequence[Penalty]
     weights: list[Array]
     scores: list[Array]
-    links: Array
     deflation: Deflation | None
 
-    def __post_init__(self) -> None:
-        # Like the scores, the others see them a little ahead of where they are.
-        self._shown_overlaps = []
-        if self.deflation is not None:
-            self._shown_overlaps = [self.deflation.overlaps(view, part) for view, part in enumerate(self.weights)]
+    def shown(self, view: int) -> Array:
+        """For each run, the scores and then the overlaps with earlier components."""
+        if self.deflation is None:
+            return _by_run(self.scores[view])
+        return _by_run(np.vstack([self.scores[view], self.deflation.overlaps(view, self.weights[view])]))
 
-    def step(self, view: int, target: Array, overshoot: float, tol: float) -> tuple[Array, bool]:
+    def step(self, view: int, target: Array, tol: float) -> tuple[Array, bool]:
         from .sweeps import is_settled
 
         if view == 0:
             beat()
-        deflation = self.deflation
+        n_rows = len(self.scores[view])
+        on_scores = target[:, :n_rows].T
+        on_overlaps = target[:, n_rows:].T
+        correction = None if self.deflation is None else self.deflation.images[view].dot(-on_overlaps)
         old = self.weights[view]
-        correction = None if deflation is None else deflation.correction(view, self._shown_overlaps, self.links)
-        new, self.scores[view] = self.penalties[view].step(self.factors[view], old, target.T, correction)
+        new, self.scores[view] = self.penalties[view].step(self.factors[view], old, on_scores, correction)
         self.weights[view] = new
-        if deflation is not None:
-            overlaps = deflation.overlaps(view, new)
-            self._shown_overlaps[view] = overlaps + overshoot * (overlaps - self._shown_overlaps[view])
-        return _by_run(self.scores[view]), is_settled(_by_run(old), _by_run(new), tol)
+        return self.shown(view), is_settled(_by_run(old), _by_run(new), tol)
 
     def confirm(self) -> bool:
         return all([penalty.confirm() for penalty in self.penalties])  # noqa: C419  (each must be asked)
 
+    def as_bounded(self, shown: Array) -> tuple[BoundedView, ...] | None:
+        """As the compiled loop takes them, if all are small, dense and under an L1 bound."""
+        from .bounded import BoundedView
 
-def _as_bounded(
-    factors: Sequence[Multiplies], penalties: Sequence[Penalty], start: Sequence[Array], shown: Array
-) -> BoundedViews | None:
-    """The views as the compiled loop takes them, if all are small, dense and under an L1 bound."""
-    from .sweeps import BoundedViews
-
-    transposed = []
-    variates = []
-    bounds = []
-    for factor, penalty in zip(factors, penalties, strict=True):
-        if not (isinstance(penalty, L1Bound) and isinstance(factor, Deflated)):
-            return None
-        if not (isinstance(factor.factor, DenseByColumn) and factor.factor.suits_one_kernel(start[0].shape[1])):
-            return None
-        transposed.append(factor.factor.transposed)
-        variates.append(_by_run(factor.variates))
-        bounds.append(penalty)
-    return BoundedViews(
-        transposed=tuple(transposed),
-        variates=tuple(variates),
-        bounds=np.array([penalty.bound for penalty in bounds], dtype=float),
-        nonnegative=np.array([penalty.nonnegative for penalty in bounds]),
-        weights=tuple(np.array(part.T, dtype=float, order="C") for part in start),
-        scores=np.empty_like(shown),
-    )
+        _, n_runs, n_shown = shown.shape
+        bounded = []
+        for view, (deflated, penalty) in enumerate(zip(self.factors, self.penalties, strict=True)):
+            if not (isinstance(penalty, L1Bound) and isinstance(deflated, Deflated)):
+                return None
+            factor = deflated.factor
+            if not (isinstance(factor, DenseByColumn) and factor.suits_one_kernel(n_runs)):
+                return None
+            width = factor.shape[1]
+            images = np.zeros((width, 0)) if self.deflation is None else self.deflation.images[view]
+            bounded.append(
+                BoundedView(
+                    transposed=factor.transposed,
+                    variates=_by_run(deflated.variates),
+                    images=_by_run(images),
+                    longest_feature=factor.longest_column,
+                    longest_image=float(np.linalg.norm(np.abs(images).max(axis=0))),
+                    bound=float(penalty.bound),
+                    nonnegative=bool(penalty.nonnegative),
+                    weights=np.array(self.weights[view].T, dtype=float, order="C"),
+                    scores=np.empty((n_runs, n_shown)),
+                    in_play=all_columns(width),
+                    last_target=np.zeros(n_shown),
+                    screen=np.array([width, 0.0]),
+                )
+            )
+        return tuple(bounded)
 
 
 def _by_run(columns: Array) -> Array:

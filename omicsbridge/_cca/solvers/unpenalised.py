@@ -70,8 +70,12 @@ def _of_pair(covariances: Covariances, k: int, tol: float) -> tuple[Array, list[
     y = compacted[narrow]
     squares, vectors = top_eigen_by_products(lambda right: y.tdot(x.dot(x.tdot(y.dot(right)))), y.shape[1], k, tol)
 
-    weights = {wide: unit_columns(factors[wide].tdot(y.dot(vectors)))}
-    weights[narrow] = unit_columns(factors[narrow].tdot(factors[wide].dot(weights[wide])))
+    narrow_scores = y.dot(vectors)
+    wide_scores = x.dot(x.tdot(narrow_scores))
+    weights = {
+        wide: unit_columns(factors[wide].tdot(narrow_scores)),
+        narrow: unit_columns(factors[narrow].tdot(wide_scores)),
+    }
     return np.sqrt(np.maximum(squares, 0)), [weights[0], weights[1]]
 
 

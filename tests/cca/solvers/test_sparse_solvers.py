@@ -13,7 +13,7 @@ from omicsbridge._cca.data.links import all_linked
 from omicsbridge._cca.penalties import deflated, exclusive
 from omicsbridge._cca.penalties.base import Penalty
 from omicsbridge._cca.penalties.l1 import KeepLargest
-from omicsbridge._cca.solvers import sweeps
+from omicsbridge._cca.solvers import bounded
 from omicsbridge._cca.solvers.unpenalised import strongest_links
 from omicsbridge._linalg import by_column, lazy_matrix
 from omicsbridge._linalg.by_column import DenseByColumn
@@ -162,17 +162,37 @@ def test_a_count_of_features_does_not_cycle(may_overshoot, monkeypatch):
 
 @pytest.mark.parametrize("widths", [(50, 40), (50, 40, 30)])
 @pytest.mark.parametrize("nonnegative", [False, True])
-def test_the_compiled_loop_takes_the_same_steps_as_the_general_one(widths, nonnegative, monkeypatch):
+@pytest.mark.parametrize("deflation", ["block", "cross"])
+def test_the_compiled_loop_takes_the_same_steps_as_the_general_one(widths, nonnegative, deflation, monkeypatch):
     views = linked(60, widths, k=3)
-    monkeypatch.setattr(sweeps, "run_bounded_sweeps", loop := Mock(wraps=sweeps.run_bounded_sweeps))
-    compiled = ob.tl.sparse_cca(views, n_comps=3, nonnegative=nonnegative)
+    options = {"n_comps": 3, "nonnegative": nonnegative, "deflation": deflation}
+    monkeypatch.setattr(bounded, "run_bounded_sweeps", loop := Mock(wraps=bounded.run_bounded_sweeps))
+    compiled = ob.tl.sparse_cca(views, **options)
     assert loop.called
     loop.reset_mock()
     monkeypatch.setattr(DenseByColumn, "suits_one_kernel", lambda *_: False)
-    general = ob.tl.sparse_cca(views, n_comps=3, nonnegative=nonnegative)
+    general = ob.tl.sparse_cca(views, **options)
     assert not loop.called
     assert_same_fit(compiled, general, 1e-6)
     assert_close(compiled.params["n_iter"], general.params["n_iter"], 1)  # rounding chooses between tied starts
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("scale", [True, False])
+def test_features_that_were_set_aside_come_back_when_a_slow_ascent_needs_them(seed, scale, monkeypatch):
+    # In noise the ascent creeps, far beyond the few moves that it allowed for.
+    rng = np.random.default_rng(seed)
+    views = [rng.normal(size=(20, width)) * rng.uniform(1, 5, width) for width in (400, 300)]
+    options = {"n_comps": 4, "deflation": "cross", "scale": scale, "cv": None}
+    monkeypatch.setattr(bounded, "run_bounded_sweeps", loop := Mock(wraps=bounded.run_bounded_sweeps))
+    screened = ob.tl.sparse_cca(views, **options)
+    n_in_play = [call.args[0][0].screen[0] for call in loop.call_args_list]
+    assert max(n_in_play) < 100
+
+    monkeypatch.setattr(DenseByColumn, "suits_one_kernel", lambda *_: False)
+    complete = ob.tl.sparse_cca(views, **options)
+    assert_same_fit(screened, complete, 1e-9)
+    assert np.array_equal(screened.params["n_iter"], complete.params["n_iter"])
 
 
 @pytest.mark.parametrize("name", ["sparse_cca", "supervised_cca"])
