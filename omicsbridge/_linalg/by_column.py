@@ -142,7 +142,9 @@ class SparseByColumn(ByColumn):
 
     def dot(self, right: Array) -> Array:
         is_small = self.source.data.nnz <= _MOST_HELD_TWICE
-        source = self._by_row if right.shape[1] > _MOST_THIN_RUNS and is_small else self.source
+        has_few_zeros = 2 * np.count_nonzero(right) > right.size  # which a scatter would skip
+        suits_rows = right.shape[1] > _MOST_THIN_RUNS or (right.shape[1] > 1 and has_few_zeros)
+        source = self._by_row if suits_rows and is_small else self.source
         out = source.product(right, transposed=False)
         out -= self.basis.dot(self.loadings.T.dot(right))
         return out

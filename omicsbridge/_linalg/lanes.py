@@ -15,6 +15,7 @@ from .jit import instruction
 LANES = 4
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _ALIGNMENT = 8  # that of any float64
+_FUSED = ("contract",)  # a product and a sum may be one instruction
 
 
 @instruction
@@ -36,12 +37,14 @@ def add_lanes(typing_context: Any, out: Any, start: Any, weights: Any, source: A
             return vector
 
         target = lanes_at(0, arguments[1])
-        total = builder.load(target, align=_ALIGNMENT)
+        total = ir.Constant(_VECTOR, [-0.0] * LANES)
         for term in range(len(weights)):
-            weight = builder.extract_value(arguments[2], term)
+            weight = in_every_lane(builder.extract_value(arguments[2], term))
             position = builder.extract_value(arguments[4], term)
-            product = builder.fmul(in_every_lane(weight), builder.load(lanes_at(3, position), align=_ALIGNMENT))
-            total = builder.fadd(total, product)
+            values = builder.load(lanes_at(3, position), align=_ALIGNMENT)
+            total = builder.fadd(total, builder.fmul(weight, values, flags=_FUSED), flags=_FUSED)
+        # `out` comes last, so that the next call's sum need not wait for this one's.
+        total = builder.fadd(total, builder.load(target, align=_ALIGNMENT), flags=_FUSED)
         builder.store(total, target, align=_ALIGNMENT)
 
     if not all(array.dtype.name == "float64" and array.layout == "C" for array in (out, source)):

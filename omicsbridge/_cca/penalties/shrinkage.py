@@ -8,8 +8,8 @@ import numpy as np
 
 from omicsbridge._cca.data.covariances import Covariances
 from omicsbridge._cca.data.training import TrainingSet
+from omicsbridge._linalg.by_column import Factor
 from omicsbridge._linalg.decompose import without
-from omicsbridge._linalg.lazy_matrix import Operator
 from omicsbridge._linalg.leading import orthonormalised
 from omicsbridge._linalg.scan import fourth_moments
 from omicsbridge._linalg.types import Array
@@ -66,12 +66,12 @@ def analytic_intensity(training: TrainingSet, index: int) -> float:
 def _off_diagonal_squares(covariances: Covariances, index: int) -> float:
     variances = covariances.sd[index] ** 2
     if not covariances.is_small(index):
-        return _probed_off_diagonal_squares(covariances.factors[index], variances)
+        return _probed_off_diagonal_squares(covariances.factors_by_column[index], variances)
     all_squares = np.square(covariances.short_gram(index)).sum()
     return float(all_squares - variances @ variances)
 
 
-def _probed_off_diagonal_squares(factor: Operator, variances: Array) -> float:
+def _probed_off_diagonal_squares(factor: Factor, variances: Array) -> float:
     """trace(A^2), for an A = S - diag(S) that is too large to form (Hutch++: Meyer et al. 2021).
 
     A's leading directions are taken exactly. Outside them, |Az|^2 for random signs z has the rest as its mean.

@@ -106,10 +106,10 @@ def _residuals(factor: Factor, shrinkage: float, weights: Array, scores: Array, 
     At the optimum F' target = M W L, where M = (1 - t) F'F + t I and L holds the Lagrange multipliers. Multiplying by
     W' gives the L that fits best.
     """
-    metric = (1 - shrinkage) * scores.T @ scores + shrinkage * weights.T @ weights
+    metric = (1 - shrinkage) * (scores.T @ scores) + shrinkage * (weights.T @ weights)
     multipliers = np.linalg.lstsq(metric, scores.T @ target, rcond=None)[0]
-    unmet_scores = target - (1 - shrinkage) * scores @ multipliers
-    residuals = factor.tdot(unmet_scores) - shrinkage * weights @ multipliers
+    residuals = factor.tdot(target - scores @ ((1 - shrinkage) * multipliers))
+    residuals -= weights @ (shrinkage * multipliers)
     errors = column_norms(residuals) * column_norms(weights) * reciprocal(np.abs(np.diag(multipliers)))
     return residuals, errors
 
