@@ -31,6 +31,7 @@ from omicsbridge._cca.encoders import LinearEncoder
 from omicsbridge._cca.grid import Axis, Tunable
 from omicsbridge._cca.penalties.shrinkage import resolve_shrinkage
 from omicsbridge._cca.penalties.spreads import objective_gain, variate_gains
+from omicsbridge._cca.solvers.cholesky import is_lopsided
 from omicsbridge._cca.solvers.closed_form import Directions, Objective, pairs_by_cholesky
 from omicsbridge._cca.solvers.linear import solve_ridge
 from omicsbridge._linalg.decompose import top_singular_of_each
@@ -46,9 +47,6 @@ SHRINKAGE = Tunable("shrinkage", check_fraction)
 _SHRINKAGE_GRID = (0.001, 0.01, 0.1, 0.3, 0.6, 0.9, 0.99)
 # Squared, as in a Gram matrix, this ratio of spreads leaves the typical feature four of float64's sixteen digits.
 _WIDEST_RATIO_OF_SPREADS = 1e6
-# Beside a narrow view, a wide one's few Cholesky factors cost less than its one decomposition.
-_SLOW_TO_DECOMPOSE = 400
-_MANY_TIMES_NARROWER = 4
 
 
 def fits_anything(shrinkage: Sequence[AutoFraction], n_free: int, widths: Sequence[int]) -> bool:
@@ -138,8 +136,7 @@ class Ridge(Method):
         levels = np.array([candidate.shrinkage for candidate in candidates])  # candidates x views
         if not (candidates[0].goal.is_pair and covariances.is_direct and levels.all()):
             return super().path(candidates, training, k)
-        narrower, wider = sorted(map(len, covariances.sd))
-        if wider >= _SLOW_TO_DECOMPOSE and _MANY_TIMES_NARROWER * narrower <= wider:
+        if is_lopsided(covariances):
             found = pairs_by_cholesky(covariances, levels.tolist(), k, candidates[0].goal)
             if all(found):
                 pairs = zip(candidates, filter(None, found), strict=True)

@@ -13,23 +13,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
 
 from omicsbridge._cca.data.covariances import Covariances
 from omicsbridge._cca.penalties.base import UnitNorm, unit_columns
 from omicsbridge._linalg.by_column import DenseByColumn
 from omicsbridge._linalg.decompose import column_norms, reciprocal, top_eigen, top_singular, without
 from omicsbridge._linalg.lazy_matrix import Dense
-from omicsbridge._linalg.threads import threaded_blas
 from omicsbridge._linalg.types import Array
 
 from .ascent import Stopping, ascend_components
+from .cholesky import has_lost_digits, is_lopsided, root_of, whitened_cross
 
-# A squared Cholesky pivot, over its diagonal entry, is the share of a feature's variance that the earlier ones leave.
-# Whitening divides by it, so a small one would magnify the covariance's rounding.
-_LEAST_PIVOT = 1e-9
-_LEAST_PIVOT_IF_COLLINEAR = 1e-5  # where the factors hold digits that the covariance has lost
 _BEYOND_RANK = 1e-5  # of the first singular value: on collinear views, a smaller one may be rounding alone
+_BLURRED_BY_SQUARING = 1e-3  # the same, where it was found through its square
 
 _SPARE_DIRECTIONS = 4  # beyond k, in the pool from which components start
 _STARTS_FOR_UNEVEN_LINKS = 3
@@ -102,70 +98,39 @@ def _solve_by_spectra(covariances: Covariances, shrinkage: Sequence[float], k: i
 def pairs_by_cholesky(
     covariances: Covariances, settings: Sequence[Sequence[float]], k: int, objective: Objective
 ) -> list[Directions | None]:
-    """The cheaper way for two views whose joint covariance is formed, at each pair of shrinkages; None where unsafe.
+    """The cheaper way for two views, at each pair of shrinkages; None where it is unsafe, or is not cheaper.
 
     With M_i = L_i L_i', take the singular vectors u and v of L_x^-1 S_xy L_y^-T. The weights are L_x^-T u and L_y^-T v.
     X is the wider view, and settings that shrink it alike share its part of the work.
     """
-    joint = covariances.joint
     k = min(k, *covariances.n_varying)
     found: list[Directions | None] = [None] * len(settings)
-    if joint is None or k == 0:
+    if k == 0 or (covariances.factors_are_samples and not is_lopsided(covariances)):
         return found
     x, y = (0, 1) if len(covariances.sd[0]) >= len(covariances.sd[1]) else (1, 0)
-    least_pivot = _LEAST_PIVOT_IF_COLLINEAR if covariances.ill_conditioned else _LEAST_PIVOT
-
-    def root_of(view: int, amount: float) -> Array | None:
-        if amount == 0 and covariances.ill_conditioned:  # the covariance has lost digits that would now matter
-            return None
-        return _shrunk_cholesky(covariances.short_gram(view), covariances.sd[view] > 0, amount, least_pivot)
-
-    def weights_of(view: int, root: Array, vectors: Array) -> Array:
-        varies = covariances.sd[view] > 0
-        return _solve_lower(root, vectors, transposed=True) * varies[:, None]
+    least_value = _BLURRED_BY_SQUARING if covariances.factors_are_samples else _BEYOND_RANK
 
     for x_amount in dict.fromkeys(setting[x] for setting in settings):
-        x_root = root_of(x, x_amount)
-        if x_root is None:
-            continue
-        half_whitened = _solve_lower(x_root, joint[covariances.spans[x], covariances.spans[y]])
         places = [place for place, setting in enumerate(settings) if setting[x] == x_amount]
-        # With Q R for that, each setting needs only the small R, and Q's weights serve them all.
-        basis_weights = None
-        if len(places) > 1:
-            basis, half_whitened = np.linalg.qr(half_whitened)
-            basis_weights = weights_of(x, x_root, basis)
+        cross = whitened_cross(covariances, x, y, x_amount, reused=len(places) > 1)
+        if cross is None or len(cross.matrix) < k:
+            continue
+        solved = {}
         for place in places:
-            y_root = root_of(y, settings[place][y])
+            y_root = root_of(covariances, y, settings[place][y])
             if y_root is None:
                 continue
-            left, values, right = top_singular(_solve_lower(y_root, half_whitened.T).T, k)
-            if covariances.ill_conditioned and values[-1] <= _BEYOND_RANK * values[0]:  # only spectra tell the rank
+            left, values, right = top_singular(y_root.whiten(cross.matrix.T).T, k)
+            if has_lost_digits(covariances) and values[-1] <= least_value * values[0]:  # only spectra tell the rank
                 continue
-            x_weights = weights_of(x, x_root, left) if basis_weights is None else basis_weights @ left
-            weights = {x: x_weights, y: weights_of(y, y_root, right)}
+            solved[place] = (left, values, y_root.weights(right))
+        if not solved:
+            continue
+        x_weights = cross.weights(np.hstack([left for left, _, _ in solved.values()]))  # one product serves them all
+        for (place, (_, values, y_weights)), own in zip(solved.items(), np.hsplit(x_weights, len(solved)), strict=True):
+            weights = {x: own, y: y_weights}
             found[place] = Directions([weights[0], weights[1]], values, pull=_same_pull(objective, k))
     return found
-
-
-def _shrunk_cholesky(covariance: Array, varies: Array, shrinkage: float, least_pivot: float) -> Array | None:
-    """L with LL' = (1 - t) S + t I, in the lower triangle; None unless that is safely positive definite."""
-    shrunk = covariance * (1 - shrinkage)
-    diagonal = np.where(varies, np.diag(shrunk) + shrinkage, 1.0)  # a constant feature must not make it singular
-    np.fill_diagonal(shrunk, diagonal)
-    try:
-        with threaded_blas(len(shrunk)):
-            root = np.linalg.cholesky(shrunk.T)  # SciPy's holds the GIL, so that folds would wait for each other
-    except np.linalg.LinAlgError:
-        return None
-    if (np.diag(root) ** 2 < least_pivot * diagonal).any():
-        return None
-    return root
-
-
-def _solve_lower(root: Array, right: Array, *, transposed: bool = False) -> Array:
-    trans = "T" if transposed else "N"
-    return linalg.solve_triangular(root, right, lower=True, trans=trans, check_finite=False)
 
 
 def _same_pull(objective: Objective, k: int) -> Array:

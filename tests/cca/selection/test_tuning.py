@@ -123,13 +123,14 @@ def test_the_default_sparse_search_tries_little_of_the_grid_and_scores_as_well(s
     assert walked.loc[walked["chosen"], "score"].item() > every["score"].max() - 0.02
 
 
-def test_a_wide_view_beside_a_narrow_one_is_tuned_without_its_spectrum(monkeypatch):
+@pytest.mark.parametrize("widths", [(8, 60), (8, 200)], ids=["by features", "by samples"])
+def test_a_wide_view_beside_a_narrow_one_is_tuned_without_its_spectrum(widths, monkeypatch):
     from omicsbridge._cca.data.covariances import Covariances
-    from omicsbridge._cca.methods import ridge
+    from omicsbridge._cca.solvers import cholesky
 
-    views = linked(150, (8, 60))
+    views = linked(150, widths)
     expected = ob.tl.tune_cca(views, heldout_cv=None, n_comps=2, n_scored=2)
-    monkeypatch.setattr(ridge, "_SLOW_TO_DECOMPOSE", 0)
+    monkeypatch.setattr(cholesky, "_SLOW_TO_DECOMPOSE", 0)
     monkeypatch.delattr(Covariances, "spectra")
     fit = ob.tl.tune_cca(views, heldout_cv=None, n_comps=2, n_scored=2)
     assert_close(fit.tuning["score"], expected.tuning["score"], 1e-7)
