@@ -9,9 +9,11 @@ from typing import ClassVar
 import numpy as np
 
 from omicsbridge._cca.encoders import Encoder
+from omicsbridge._linalg.dense import Dense
 from omicsbridge._linalg.lazy_matrix import LazyMatrix
 from omicsbridge._linalg.scan import fourth_moments
 from omicsbridge._linalg.slabs import map_tiles
+from omicsbridge._linalg.threads import threaded_blas
 from omicsbridge._linalg.types import Array
 
 KERNELS = ("rbf", "polynomial", "linear", "precomputed")
@@ -42,7 +44,7 @@ def products_with(tile: LazyMatrix, landmarks: Array) -> tuple[Array, Array]:
         row_squares, _ = fourth_moments(tile)
         return tile.dot(landmarks.T), row_squares
     rows = tile.dense()
-    return rows @ landmarks.T, np.einsum("ij,ij->i", rows, rows)
+    return Dense(landmarks).dot(rows.T).T, np.einsum("ij,ij->i", rows, rows)
 
 
 @dataclass
@@ -82,7 +84,9 @@ class KernelEncoder(Encoder):
         """Their product with themselves is symmetric, which halves the work."""
         if self.kernel == "precomputed" or landmarks.is_mostly_zeros:
             return self.against_landmarks(landmarks)
-        return self._computed(self.landmarks @ self.landmarks.T, self._landmark_squares)
+        with threaded_blas(len(self.landmarks)):
+            products = self.landmarks @ self.landmarks.T
+        return self._computed(products, self._landmark_squares)
 
     @cached_property
     def _landmark_squares(self) -> Array:

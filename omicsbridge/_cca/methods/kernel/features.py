@@ -62,7 +62,9 @@ def feature_space(
         least_pivot = _EXACT_PIVOT if exact else _NYSTROM_PIVOT
         return _factorised(make_encoder(view, landmarks), landmarks, least_pivot, training.aligned.names[view])
 
-    views = list(thread_map(factorise, range(len(training.aligned.names))))
+    # A wide view's products can use every thread, and would otherwise leave the narrow views' threads idle.
+    each = map if max(training.aligned.widths) > len(landmark_rows) else thread_map
+    views = list(each(factorise, range(len(training.aligned.names))))
     encoders = [view.encoder for view in views]
     roots = [np.array(view.upper[:, : len(view.upper)]) for view in views]
     if exact:
