@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,14 @@ _LEAST_WORK_TO_SHARE = 5e6  # multiplications in a Gram matrix; a smaller one is
 _COPIES_TO_DECOMPOSE = 4  # of a symmetric matrix: LAPACK's own copy, its workspace, and the eigenvectors
 
 
+class TallFolds(NamedTuple):
+    """Folds that share out tall samples. A search within some of them takes those as its own folds."""
+
+    aligned: AlignedViews
+    labels: Array
+    moments: FoldMoments | None  # where each training set is summed from the folds' cross-products
+
+
 @dataclass
 class TrainingSet:
     """Samples, with the adjustments and the covariances that were learnt from them alone."""
@@ -36,8 +45,8 @@ class TrainingSet:
     pool: AlignedViews  # its samples; or, with `fold`, those that they are drawn from
     adjustments: list[Adjustment]
     covariances: Covariances
-    moments: FoldMoments | None = None  # of the folds that it was summed from
-    left_out: tuple[int, ...] = ()  # the folds of `moments` that it lacks; the last is its own test set
+    tall_folds: TallFolds | None = None  # those that it is made of
+    left_out: tuple[int, ...] = ()  # the ones that it lacks; the last is its own test set
     fold: Fold | None = None
     _divided: dict[tuple[float, ...], TrainingSet] = field(default_factory=dict, init=False)
 
@@ -45,6 +54,10 @@ class TrainingSet:
     def aligned(self) -> AlignedViews:
         """Selected on first use: a fit that needs only the covariances then does no work for each sample."""
         return self.pool if self.fold is None else self.pool.take(self.fold.train)
+
+    @property
+    def moments(self) -> FoldMoments | None:
+        return None if self.tall_folds is None else self.tall_folds.moments
 
     @property
     def n(self) -> int:
@@ -120,31 +133,31 @@ def train_with_folds(
     aligned: AlignedViews, folds: Sequence[Fold], linear: bool = True
 ) -> tuple[TrainingSet, list[MakeSplit]]:
     """The training set of all the samples, and each fold's split."""
-    moments = _fold_moments(aligned, folds, linear)
-    whole = _train(aligned, linear, moments, left_out=())
-    return whole, _splits(aligned, folds, linear, moments)
+    tall = _tall_folds(aligned, folds, linear)
+    whole = _train(aligned, linear, tall, left_out=())
+    return whole, _splits(aligned, folds, linear, tall)
 
 
 def inner_splits(training: TrainingSet, folding: Folding, linear: bool) -> tuple[list[Fold], list[MakeSplit]]:
     """Folds within a training set, and their splits.
 
-    If the training set is a sum of the same kind of folds, those serve, and nothing is read.
+    If the training set is made of the same kind of folds, those serve. Where they were summed, nothing is read.
     """
     aligned = training.aligned
-    moments = training.moments
-    if moments is not None and _can_reuse(moments, folding):
-        folds = _remaining_folds(moments.labels, training.left_out)
-        return folds, _splits(aligned, folds, linear, moments, already_out=training.left_out)
+    tall = training.tall_folds
+    if tall is not None and _can_reuse(tall, folding):
+        folds = _remaining_folds(tall.labels, training.left_out)
+        return folds, _splits(aligned, folds, linear, tall, already_out=training.left_out)
     folds = folding.split(aligned.ids)
-    return folds, _splits(aligned, folds, linear, _fold_moments(aligned, folds, linear))
+    return folds, _splits(aligned, folds, linear, _tall_folds(aligned, folds, linear))
 
 
-def _can_reuse(moments: FoldMoments, folding: Folding) -> bool:
-    """Whether `folding` deals the very folds that were summed, and enough remain when one is left out."""
-    if len(moments.by_fold) - 1 < _LEAST_INNER_FOLDS:
+def _can_reuse(tall: TallFolds, folding: Folding) -> bool:
+    """Whether `folding` deals these very folds, and enough remain when one is left out."""
+    if len(np.unique(tall.labels)) - 1 < _LEAST_INNER_FOLDS:
         return False
-    labels = partition_labels(folding.split(moments.aligned.ids), moments.aligned.n)
-    return labels is not None and np.array_equal(labels, moments.labels)
+    labels = partition_labels(folding.split(tall.aligned.ids), tall.aligned.n)
+    return labels is not None and np.array_equal(labels, tall.labels)
 
 
 def _remaining_folds(labels: Array, left_out: tuple[int, ...]) -> list[Fold]:
@@ -152,37 +165,36 @@ def _remaining_folds(labels: Array, left_out: tuple[int, ...]) -> list[Fold]:
     return folds_by_label(labels[~np.isin(labels, left_out)])
 
 
-def _fold_moments(aligned: AlignedViews, folds: Sequence[Fold], linear: bool) -> FoldMoments | None:
-    """None unless each training set can be summed from the other folds' cross-products."""
-    if not (linear and is_tall(aligned) and 1 < len(folds) <= _MOST_FOLDS_IN_ONE_PASS):
+def _tall_folds(aligned: AlignedViews, folds: Sequence[Fold], linear: bool) -> TallFolds | None:
+    if not (is_tall(aligned) and 1 < len(folds) <= _MOST_FOLDS_IN_ONE_PASS):
         return None
     labels = partition_labels(list(folds), aligned.n)
     if labels is None:
         return None
-    return FoldMoments(aligned, labels)
+    return TallFolds(aligned, labels, FoldMoments(aligned, labels) if linear else None)
 
 
-def _train(aligned: AlignedViews, linear: bool, moments: FoldMoments | None, left_out: tuple[int, ...]) -> TrainingSet:
+def _train(aligned: AlignedViews, linear: bool, tall: TallFolds | None, left_out: tuple[int, ...]) -> TrainingSet:
     """From the folds' cross-products where there are any, and otherwise from the rows."""
-    if moments is None:
-        return train_on(aligned, linear)
-    adjustments, covariances = moments.learn(left_out)
-    return TrainingSet(aligned, adjustments, covariances, moments=moments, left_out=left_out)
+    if tall is None or tall.moments is None:
+        return replace(train_on(aligned, linear), tall_folds=tall, left_out=left_out)
+    adjustments, covariances = tall.moments.learn(left_out)
+    return TrainingSet(aligned, adjustments, covariances, tall_folds=tall, left_out=left_out)
 
 
 def _splits(
     aligned: AlignedViews,
     folds: Sequence[Fold],
     linear: bool,
-    moments: FoldMoments | None,
+    tall: TallFolds | None,
     already_out: tuple[int, ...] = (),
 ) -> list[MakeSplit]:
-    """`already_out` are the folds of `moments` that `aligned` lacks. The others keep the numbers they have there."""
-    if moments is None and linear and len(folds) > _MOST_FOLDS_IN_ONE_PASS:
+    """`already_out` are the folds of `tall` that `aligned` lacks. The others keep the numbers they have there."""
+    if linear and len(folds) > _MOST_FOLDS_IN_ONE_PASS:
         return _many_splits(aligned, folds)
 
     def split(number: int, fold: Fold) -> Split:
-        training = _train(aligned.take(fold.train), linear, moments, left_out=(*already_out, number))
+        training = _train(aligned.take(fold.train), linear, tall, left_out=(*already_out, number))
         return Split(train=training, test=aligned.take(fold.test))
 
     numbers = [number for number in range(len(folds) + len(already_out)) if number not in already_out]

@@ -18,7 +18,7 @@ from omicsbridge._arguments import (
 )
 from omicsbridge._cca.data.aligned import AlignedViews
 from omicsbridge._cca.data.links import read_links
-from omicsbridge._cca.data.training import TrainingSet
+from omicsbridge._cca.data.training import TrainingSet, is_cheaper_as_rows
 from omicsbridge._cca.encoders import UNSTORED
 from omicsbridge._cca.grid import Axis, Tunable
 from omicsbridge._cca.penalties.deflated import Deflated
@@ -117,6 +117,9 @@ class GroupSparse(Method):
     def check(self, aligned: AlignedViews) -> None:
         require_enough_samples(self._unpenalised_shrinkage, aligned)
 
+    def trains_on_covariances(self, aligned: AlignedViews) -> bool:
+        return not is_cheaper_as_rows(aligned)
+
     def relative_views(self, n_views: int) -> list[int]:
         """No shrinkage means the same in any units, and the lasso's is not the user's choice."""
         return [view for view, t in enumerate(self.shrinkage) if t in ("auto", 0) or self.within == "lasso"]
@@ -134,9 +137,10 @@ class GroupSparse(Method):
     def fit(self, training: TrainingSet, k: int, *, start: Solution | None = None, rough: bool = False) -> Solution:
         covariances = training.divided_by(self.spreads).covariances
         groups = [Groups.of(members, sd > 0) for members, sd in zip(self.feature_groups, covariances.sd, strict=True)]
+        n_rows = min(training.n, sum(map(len, covariances.sd)))
 
         def penalties(component: int, factors: Sequence[Deflated]) -> list[GroupPenalty]:
-            return [self._penalty(view, groups[view], factor) for view, factor in enumerate(factors)]
+            return [self._penalty(view, groups[view], factor, n_rows) for view, factor in enumerate(factors)]
 
         solver = SparseSolver(
             covariances=covariances,
@@ -194,12 +198,13 @@ class GroupSparse(Method):
         encoders = [encoder.times(gain) for encoder, gain in zip(found.encoders, gains, strict=True)]
         return replace(found, components=components, encoders=encoders)
 
-    def _penalty(self, view: int, groups: Groups, factor: Deflated) -> GroupPenalty:
+    def _penalty(self, view: int, groups: Groups, factor: Deflated, n_rows: int) -> GroupPenalty:
         by_group = float(self.group_penalty[view])
         by_feature = float(self.feature_penalty[view])
         if self.within == "lasso":
             return GroupLasso(groups, by_group, by_feature)
-        return Exclusive(groups, by_group, by_feature, factor=factor, shrinkage=float(self.shrinkage[view]))
+        shrinkage = float(self.shrinkage[view])
+        return Exclusive(groups, by_group, by_feature, factor=factor, shrinkage=shrinkage, n_rows=n_rows)
 
     def default_grid(self, aligned: AlignedViews) -> tuple[Axis, ...]:
         by_group = [_GROUP_PENALTY.axis([view], _GROUP_GRID) for view in views_at_auto(self.group_penalty)]

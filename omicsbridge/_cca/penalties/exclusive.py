@@ -58,6 +58,7 @@ class Exclusive(GroupPenalty):
 
     factor: Deflated
     shrinkage: float  # t
+    n_rows: int  # of the shortest factor that the data allow, so that their storage does not change the steps
     length: float = 0.0  # sqrt(v'Mv), which the last regression was divided by
     _descent: _Descent | None = None
 
@@ -119,7 +120,7 @@ class _Descent:
         self._state = self._first_state(penalty, start[:, 0], gradient[self._groups.members, 0])
         self._blocks = self._make_blocks()
         self._held = self._factor.columns() if self._blocks[0].features is None else None
-        self._n_passes = min(max(_ENTRIES_PER_SWEEP // int(held_entries(self._undeflated) + 1), 1), _MOST_PASSES)
+        self._n_passes = min(max(_ENTRIES_PER_SWEEP // (penalty.n_rows * len(start) + 1), 1), _MOST_PASSES)
 
     def _first_state(self, penalty: Exclusive, start: Array, pulls: Array) -> State:
         """The best multiple of the weights that the ascent starts from. A feature's copies share its weight."""

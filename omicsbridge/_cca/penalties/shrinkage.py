@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from omicsbridge._cca.data.covariances import Covariances
-from omicsbridge._cca.data.training import TrainingSet
+from omicsbridge._cca.data.training import TrainingSet, is_cheaper_as_rows
 from omicsbridge._linalg.by_column import Factor
 from omicsbridge._linalg.decompose import without
 from omicsbridge._linalg.leading import orthonormalised
@@ -49,7 +48,7 @@ def analytic_intensity(training: TrainingSet, index: int) -> float:
     row_squares, fourth_powers = fourth_moments(training.matrices[index])
     squared_products = row_squares @ row_squares - fourth_powers  # the sum of x_ka^2 x_kb^2 over k and a != b
     diagonal_squares = variances @ variances
-    off_diagonal_squares = _off_diagonal_squares(training.covariances, index)
+    off_diagonal_squares = _off_diagonal_squares(training, index)
     noise = n / (n - 1) ** 3 * (squared_products - (n - 1) ** 2 / n * off_diagonal_squares)
     if off_diagonal_squares > _UNCORRELATED * diagonal_squares:
         intensity = float(np.clip(noise / off_diagonal_squares, _LEAST_INTENSITY, 1))
@@ -63,9 +62,11 @@ def analytic_intensity(training: TrainingSet, index: int) -> float:
     return float(ridge / (ridge + (1 - intensity)))
 
 
-def _off_diagonal_squares(covariances: Covariances, index: int) -> float:
+def _off_diagonal_squares(training: TrainingSet, index: int) -> float:
+    covariances = training.covariances
     variances = covariances.sd[index] ** 2
-    if not covariances.is_small(index):
+    # Tall views that stay rows get the answer that a dense copy of them would.
+    if not covariances.is_small(index) and not is_cheaper_as_rows(training.aligned):
         return _probed_off_diagonal_squares(covariances.factors_by_column[index], variances)
     all_squares = np.square(covariances.short_gram(index)).sum()
     return float(all_squares - variances @ variances)

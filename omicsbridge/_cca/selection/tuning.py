@@ -47,6 +47,9 @@ class Tuned(Method):
     def fits_at_once(self) -> bool:  # type: ignore[override]
         return self.base.fits_at_once
 
+    def trains_on_covariances(self, aligned: AlignedViews) -> bool:
+        return self.base.trains_on_covariances(aligned)
+
     def check(self, aligned: AlignedViews) -> None:
         """With the strongest penalties, and then with each axis in turn at its weakest."""
         strongest = tuple(len(axis.values) - 1 for axis in self.search.axes)
@@ -75,9 +78,9 @@ class Tuned(Method):
         return method
 
     def fit(self, training: TrainingSet, k: int, *, start: Solution | None = None, rough: bool = False) -> Solution:
-        scorer = Scorer(
-            self.search, self.folding, training, min(k, self.search.n_scored), linear=self.needs_only_covariances
-        )
+        n_scored = min(k, self.search.n_scored)
+        linear = training.moments is not None or self.trains_on_covariances(training.aligned)
+        scorer = Scorer(self.search, self.folding, training, n_scored, linear=linear)
         best, tried = self._walk(scorer) if scorer.keeps_folds else self._explore(scorer)
         if self.search.one_se:
             best = self._simplest_near(best, tried)

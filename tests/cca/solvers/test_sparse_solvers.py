@@ -1,5 +1,6 @@
 """The shortcuts of the sparse solvers: each is taken, and each ends where the plain way does."""
 
+from functools import partial
 from unittest.mock import Mock
 
 import numpy as np
@@ -207,3 +208,17 @@ def test_tall_views_that_are_mostly_zeros_are_not_reduced_to_their_covariance(na
     assert not moments.called
     assert_same_fit(by_rows, getattr(ob.tl, name)([x, y], **options), 1e-6)
     assert moments.called
+
+
+@pytest.mark.parametrize("tool", [ob.tl.group_sparse_cca, partial(ob.tl.tune_cca, method="sparse_cca")])
+def test_a_search_on_tall_sparse_rows_is_that_of_a_dense_copy(tool, monkeypatch):
+    x, y = linked(300, (150, 6), strength=2)
+    x = np.where(x > np.quantile(x, 0.9, axis=0), x, 0)
+    monkeypatch.setattr(exclusive, "_ENTRIES_PER_SWEEP", 2**13)
+    monkeypatch.setattr(training, "FoldMoments", moments := Mock(wraps=training.FoldMoments))
+    by_rows = tool([sparse.csr_array(x), y], n_comps=1)
+    assert not moments.called
+    by_covariances = tool([x, y], n_comps=1)
+    assert moments.called
+    assert_close(by_rows.tuning["score"], by_covariances.tuning["score"], 1e-6)
+    assert_close(by_rows.heldout_correlations, by_covariances.heldout_correlations, 1e-6)
