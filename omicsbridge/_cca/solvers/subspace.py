@@ -14,7 +14,6 @@ from itertools import product
 import numpy as np
 
 from omicsbridge._cca.data.covariances import Covariances
-from omicsbridge._cca.penalties.base import unit_columns
 from omicsbridge._linalg.by_column import Factor
 from omicsbridge._linalg.decompose import column_norms, orthonormal_basis, reciprocal, top_eigen
 from omicsbridge._linalg.memory import require_memory
@@ -36,7 +35,7 @@ _WORKING_BLOCKS = 6  # an allowance of memory for a step's weights, scores and r
 _LEAST_NEW = 1e-10  # with less, the basis already has it
 _LEAST_NEW_AGAIN = 0.25  # one that shrinks again was mostly what rounding left of the old directions
 _LITTLE_LOST = 1e-3  # with more left, the first round has lost too few digits to need a second
-_ORTHOGONAL = 1e-13  # as a residual is to its basis, up to rounding
+_ORTHOGONAL = 1e-12  # as a residual is to its basis, up to rounding
 _RESTART_RANK_TOLERANCE = 1e-12  # near rounding, as the small difference of the last two solutions must be kept
 
 
@@ -66,10 +65,7 @@ def solve_by_products(
         view = turn % n_views
         small = solve_directly(bases.covariances(), shrinkage, block, inner_objective)
         coordinates = small.weights[view]
-        weights = bases.by_view[view].weights_of(coordinates)
-        scores = [basis.scores_of(part) for basis, part in zip(bases.by_view, small.weights, strict=True)]
-        target = reduce(np.add, (pull * other for pull, other in zip(small.pull[view], scores, strict=True)))
-        residuals, errors = _residuals(factors[view], shrinkage[view], weights, scores[view], target)
+        residuals, errors = bases.residuals(view, shrinkage[view], small)
 
         n_settled = n_settled + 1 if (errors[:k] <= tol).all() else 0
         if n_settled == n_views or turn == _MAX_STEPS * n_views - 1:
@@ -98,20 +94,6 @@ def _require_memory(factors: Sequence[Factor], n_directions: int, k: int) -> Non
         "select features with `mask_var`",
         n_comps=k,
     )
-
-
-def _residuals(factor: Factor, shrinkage: float, weights: Array, scores: Array, target: Array) -> tuple[Array, Array]:
-    """What one view's weights W leave unmet, and its relative size in each component.
-
-    At the optimum F' target = M W L, where M = (1 - t) F'F + t I and L holds the Lagrange multipliers. Multiplying by
-    W' gives the L that fits best.
-    """
-    metric = (1 - shrinkage) * (scores.T @ scores) + shrinkage * (weights.T @ weights)
-    multipliers = np.linalg.lstsq(metric, scores.T @ target, rcond=None)[0]
-    residuals = factor.tdot(target - scores @ ((1 - shrinkage) * multipliers))
-    residuals -= weights @ (shrinkage * multipliers)
-    errors = column_norms(residuals) * column_norms(weights) * reciprocal(np.abs(np.diag(multipliers)))
-    return residuals, errors
 
 
 class _Basis:
@@ -143,16 +125,18 @@ class _Basis:
 
     def extend(self, directions: Array) -> None:
         """Add what is new in `directions`, as far as there is room."""
-        new = unit_columns(directions)
+        new = directions
+        gains = reciprocal(column_norms(new))  # to unit length
         for least in (_LEAST_NEW, _LEAST_NEW_AGAIN):
-            overlaps = self.weights.T @ new
-            if np.abs(overlaps).max(initial=0) > _ORTHOGONAL:
-                new = new - self.weights_of(overlaps)
-            squared_lengths, mixtures = np.linalg.eigh(new.T @ new)
+            # Their sum shows whether any of them overlaps the basis, at a third of the cost.
+            if np.abs(self.weights.T @ (new @ gains)).max(initial=0) > _ORTHOGONAL:
+                new = new - self.weights_of(self.weights.T @ new)
+            squared_lengths, mixtures = np.linalg.eigh(new.T @ new * gains * gains[:, None])
             kept = squared_lengths > least
-            new = new @ (mixtures[:, kept] / np.sqrt(squared_lengths[kept]))
+            new = new @ (gains[:, None] * mixtures[:, kept] / np.sqrt(squared_lengths[kept]))
             if squared_lengths[kept].min(initial=1) > _LITTLE_LOST:
                 break
+            gains = np.ones(new.shape[1])
         new = new[:, : self._capacity - self.size]
         if not new.shape[1]:
             return
@@ -182,6 +166,32 @@ class _Bases:
         """Of the views, with each basis's directions as the features."""
         joint = np.block([[self._cross[i, j] for j in self._indices] for i in self._indices])
         return Covariances.from_covariance(joint, [basis.size for basis in self.by_view])
+
+    def residuals(self, index: int, shrinkage: float, solution: Directions) -> tuple[Array, Array]:
+        """What one view's weights W leave unmet outside its basis, and the relative size of all that they leave.
+
+        At the optimum F' target = M W L, where M = (1 - t) F'F + t I and L holds the Lagrange multipliers. Multiplying
+        by W' gives the L that fits best. All that lies within the bases is worked out in their coordinates.
+        """
+        basis = self.by_view[index]
+        own = solution.weights[index]
+        targets = [part * pull for part, pull in zip(solution.weights, solution.pull[index], strict=True)]
+
+        def products_with_scores(coordinates: Sequence[Array]) -> Array:
+            return reduce(np.add, (self._cross[index, other] @ part for other, part in enumerate(coordinates)))
+
+        metric = own.T @ ((1 - shrinkage) * self._cross[index, index] @ own + shrinkage * own)
+        multipliers = np.linalg.lstsq(metric, own.T @ products_with_scores(targets), rcond=None)[0]
+
+        # The residual is F'U - t W L, for the unmet scores U = target - (1 - t) F W L.
+        unmet = list(targets)
+        unmet[index] = targets[index] - (1 - shrinkage) * own @ multipliers
+        scores = (each.scores_of(part) for each, part in zip(self.by_view, unmet, strict=True))
+        within = products_with_scores(unmet)
+        outside = basis.factor.tdot(reduce(np.add, scores)) - basis.weights_of(within)
+
+        lengths = np.hypot(column_norms(outside), column_norms(within - shrinkage * own @ multipliers))
+        return outside, lengths * column_norms(own) * reciprocal(np.abs(np.diag(multipliers)))
 
     def extend(self, index: int, directions: Array) -> None:
         self.by_view[index].extend(directions)
