@@ -72,8 +72,9 @@ class _NullCopies:
         self._units = training.aligned.unit_codes
         self._fixed, self._moved = _canonical_bases(training, self._nuisance)
         self._moved_gram = np.eye(self._moved.shape[1])
-        self._noise = self._moved * self._nuisance.noise_gains(self._moved)[:, None]
-        self._noise_gram = self._noise.T @ self._noise
+        noise = self._moved * self._nuisance.noise_gains(self._moved)[:, None]
+        self._noise_gram = noise.T @ noise
+        self._noise_by_column = np.ascontiguousarray(noise.T)
         self.batch_size = max(1, _ENTRIES_PER_BATCH // self._moved.size)
 
     def observed(self) -> Array:
@@ -82,7 +83,8 @@ class _NullCopies:
     def flipped(self, rng: np.random.Generator, count: int) -> Array:
         """The samples of a unit share their sign."""
         signs = rng.integers(2, size=(count, len(self._moved)), dtype=np.int8) * 2.0 - 1
-        return self._statistics(self._noise * signs[:, self._units, None], self._noise_gram)
+        by_column = self._noise_by_column * signs.take(self._units, axis=1)[:, None]
+        return self._statistics(by_column.mT, self._noise_gram)
 
     def permuted(self, rng: np.random.Generator, count: int) -> Array:
         in_order = np.tile(np.arange(len(self._moved)), (count, 1))
@@ -102,7 +104,9 @@ class _NullCopies:
         # A copy is no residual any more, so the nuisance is regressed out again. The fixed view is orthogonal to it.
         explained = self._nuisance.coordinates(copies)
         residual_grams = gram - explained.mT @ explained
-        return self._statistic(_whitened(self._fixed @ copies, residual_grams))
+        n_copies, n_samples, width = copies.shape
+        cross = copies.mT.reshape(-1, n_samples) @ self._fixed.T  # one large product is quicker than many small
+        return self._statistic(_whitened(cross.reshape(n_copies, width, -1).mT, residual_grams))
 
 
 def _canonical_bases(training: TrainingSet, nuisance: Nuisance) -> tuple[Array, Array]:
