@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from omicsbridge._linalg.by_column import Factor, by_column_if_small
+from omicsbridge._linalg.by_column import DenseByColumn, Factor, by_column_if_small
 from omicsbridge._linalg.decompose import column_norms, eigen, reciprocal, square_root
 from omicsbridge._linalg.lazy_matrix import Dense, Operator
 from omicsbridge._linalg.moments import column_gram
@@ -178,9 +178,15 @@ class Covariances:
             part = self.spans[index]
             return self.joint[part, part]
         if index not in self._grams:
-            factor = self.factors[index]
-            self._grams[index] = factor.gram(0) if _is_wide(factor) else column_gram(factor)
+            self._grams[index] = self._make_short_gram(index)
         return self._grams[index]
+
+    def _make_short_gram(self, index: int) -> Array:
+        factor = self.factors[index]
+        if not _is_wide(factor):
+            return column_gram(factor)
+        held = None if self.samples_by_column is None else self.samples_by_column[index]
+        return held.gram_of_rows() if isinstance(held, DenseByColumn) else factor.gram(0)
 
     def spectra(self, shrinkage: Sequence[float]) -> list[Spectrum]:
         """Every view's `spectrum`."""

@@ -126,6 +126,7 @@ class GroupSparse(Method):
 
     def resolved(self, training: TrainingSet) -> Self:
         training = training.divided_by(self.spreads)
+        _ = training.covariances.factors_by_column  # the fit needs them, and the shrinkage is quicker with them
         groups = settled_groups(self.groups, training.covariances, self.rng)
         return replace(self, groups=groups, shrinkage=resolve_shrinkage(self.shrinkage, training))
 

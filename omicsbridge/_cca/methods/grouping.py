@@ -64,27 +64,29 @@ class _Ranked(NamedTuple):
     rank: int
 
 
-class _Member(NamedTuple):
-    view: str
-    group: str
-    position: int
-
-
 def group_tables(
     views: list[str], groups: list[Groups], coefficients: Sequence[Array], copies: Callable[[int, int], Array]
 ) -> dict[str, Columns]:
     """The named groups, ranked in each component; and their members. `copies` are of a view in a component."""
     ranking: list[_Ranked] = []
-    members: list[_Member] = []
     for index, view in enumerate(views):
         own = groups[index]
-        for number, name in enumerate(own.names):
-            positions = own.features_of(number)
-            members += [_Member(view, name, position) for position in positions.tolist()]
         for component, weights in enumerate(coefficients[index].T):
             if own.names:
                 ranking += _ranked(view, component, own, copies(index, component), weights)
-    return {"groups": _as_columns(ranking, _Ranked._fields), "group_members": _as_columns(members, _Member._fields)}
+    return {"groups": _as_columns(ranking, _Ranked._fields), "group_members": _members(views, groups)}
+
+
+def _members(views: list[str], groups: list[Groups]) -> Columns:
+    view_column: list[str] = []
+    group_column: list[str] = []
+    positions: list[int] = []
+    for view, own in zip(views, groups, strict=True):
+        n_in_named = own.edges[len(own.names)]
+        view_column += [view] * n_in_named
+        group_column += [own.names[group] for group in own.group_of[:n_in_named].tolist()]
+        positions += own.members[:n_in_named].tolist()
+    return {"view": view_column, "group": group_column, "position": positions}
 
 
 def _ranked(view: str, component: int, groups: Groups, copies: Array, weights: Array) -> list[_Ranked]:

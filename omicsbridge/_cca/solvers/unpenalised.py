@@ -10,7 +10,7 @@ import numpy as np
 
 from omicsbridge._cca.data.covariances import Covariances, spans
 from omicsbridge._cca.penalties.base import unit_columns
-from omicsbridge._linalg.by_column import DenseByColumn, Factor, held_entries
+from omicsbridge._linalg.by_column import Factor, held_entries
 from omicsbridge._linalg.decompose import square_root
 from omicsbridge._linalg.lazy_matrix import Dense
 from omicsbridge._linalg.leading import is_cheap_to_form, top_eigen_by_products
@@ -56,8 +56,7 @@ def _compacted(covariances: Covariances) -> list[Factor]:
         if n_rows > _MOST_GRAM_ROWS or held_entries(factor) < _LEAST_SAVING * n_rows**2:
             compacted.append(factor)
             continue
-        gram = factor.gram_of_rows() if isinstance(factor, DenseByColumn) else covariances.short_gram(view)
-        compacted.append(Dense(square_root(gram).T))
+        compacted.append(Dense(square_root(covariances.short_gram(view)).T))
     return compacted
 
 
