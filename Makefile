@@ -15,7 +15,7 @@ test: test-python ## set up Python and R, and run every test
 test-python:
 	@scripts/setup_r.sh
 	@scripts/setup_python.sh $(PYTHON) $(VENV) test
-	$(RUN) python -m pytest
+	$(RUN) python -m pytest --numprocesses 2
 
 lint:
 	@scripts/setup_r.sh
