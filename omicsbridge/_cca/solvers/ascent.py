@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from omicsbridge._cca.penalties.base import Multiplies, Penalty
+from omicsbridge._cca.penalties.base import Multiplies, Penalty, UnitNorm
 from omicsbridge._cca.penalties.deflated import Deflated
 from omicsbridge._cca.penalties.l1 import L1Bound
 from omicsbridge._linalg.by_column import DenseByColumn, all_columns
@@ -156,13 +156,13 @@ class _PenalisedViews:
         return all([penalty.confirm() for penalty in self.penalties])  # noqa: C419  (each must be asked)
 
     def as_bounded(self, shown: Array) -> tuple[BoundedView, ...] | None:
-        """As the compiled loop takes them, if all are small, dense and under an L1 bound."""
+        """As the compiled loop takes them, if all are small, dense and under an L1 bound or none."""
         from .bounded import BoundedView
 
         _, n_runs, n_shown = shown.shape
         bounded = []
         for view, (deflated, penalty) in enumerate(zip(self.factors, self.penalties, strict=True)):
-            if not (isinstance(penalty, L1Bound) and isinstance(deflated, Deflated)):
+            if not (isinstance(penalty, L1Bound | UnitNorm) and isinstance(deflated, Deflated)):
                 return None
             factor = deflated.factor
             if not (isinstance(factor, DenseByColumn) and factor.suits_one_kernel(n_runs)):
@@ -176,8 +176,9 @@ class _PenalisedViews:
                     images=_by_run(images),
                     longest_feature=factor.longest_column,
                     longest_image=float(np.linalg.norm(np.abs(images).max(axis=0))),
-                    bound=float(penalty.bound),
-                    nonnegative=bool(penalty.nonnegative),
+                    bound=float(penalty.bound) if isinstance(penalty, L1Bound) else np.inf,
+                    nonnegative=isinstance(penalty, L1Bound) and bool(penalty.nonnegative),
+                    earlier_weights=penalty.earlier if isinstance(penalty, UnitNorm) else np.zeros((0, width)),
                     weights=np.array(self.weights[view].T, dtype=float, order="C"),
                     scores=np.empty((n_runs, n_shown)),
                     in_play=all_columns(width),

@@ -1,4 +1,4 @@
-"""The ascent of small dense views under an L1 bound, compiled whole. Imported on first use, as numba is slow to load.
+"""The ascent of small dense views under an L1 bound or none, compiled whole.
 
 Between such short products each return to Python would cost about as much, and other threads would wait on it.
 
@@ -6,7 +6,7 @@ As an ascent settles, most features stay far below the threshold, and are set as
 more than its length times the move of the target, which gives a ceiling on all those set aside. Whenever the threshold
 falls below that ceiling they come back, so every step is the one that all the features would give.
 
-Arrays are contiguous, with a row for each run.
+Arrays are contiguous, with a row for each run. Imported on first use, as numba is slow to load.
 """
 
 from __future__ import annotations
@@ -38,6 +38,7 @@ class BoundedView(NamedTuple):
     longest_image: float  # at least that of any column of `images`
     bound: float
     nonnegative: bool
+    earlier_weights: Array  # earlier components x features, to which a view with no bound keeps orthogonal
     weights: Array
     scores: Array  # and overlaps
     in_play: Array  # the features that have not been set aside come first
@@ -60,7 +61,7 @@ def _step(views: tuple[BoundedView, ...], view: int, target: Array, tol: float) 
         weights = products_by_fours(own.transposed, features, on_scores)
         _add_images(own.images, features, on_overlaps, weights)
         gradient = weights[0].copy()
-        level = bounded_unit_rows(weights, own.bound, own.nonnegative)
+        level = bounded_unit_rows(without_rows(own.earlier_weights, weights), own.bound, own.nonnegative)
         if n_in_play == width or level >= ceiling:
             break
         n_in_play = width

@@ -16,6 +16,7 @@ import numpy as np
 
 from omicsbridge._cca.data.covariances import Covariances
 from omicsbridge._cca.penalties.base import UnitNorm, unit_columns
+from omicsbridge._cca.penalties.deflated import Deflated
 from omicsbridge._linalg.by_column import DenseByColumn
 from omicsbridge._linalg.decompose import column_norms, reciprocal, top_eigen, top_singular, without
 from omicsbridge._linalg.lazy_matrix import Dense
@@ -191,7 +192,7 @@ def _sumcor(whitened: list[Array], k: int, objective: Objective) -> Directions:
         return [UnitNorm(np.ascontiguousarray(weights.T)) for weights in earlier]
 
     found = ascend_components(
-        factors=[DenseByColumn(factor.T) for factor in whitened],
+        factors=[Deflated.of(DenseByColumn(factor.T)) for factor in whitened],
         make_penalties=make_penalties,
         starts=starts,
         widths=widths,

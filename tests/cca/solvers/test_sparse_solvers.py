@@ -178,6 +178,16 @@ def test_the_compiled_loop_takes_the_same_steps_as_the_general_one(widths, nonne
     assert_close(compiled.params["n_iter"], general.params["n_iter"], 1)  # rounding chooses between tied starts
 
 
+def test_the_compiled_loop_also_serves_views_with_no_penalty(monkeypatch):
+    views = linked(60, (50, 40, 30), k=3)
+    monkeypatch.setattr(bounded, "run_bounded_sweeps", loop := Mock(wraps=bounded.run_bounded_sweeps))
+    compiled = ob.tl.group_cca(views, n_comps=3, cv=None)
+    assert loop.call_count == 3
+    monkeypatch.setattr(DenseByColumn, "suits_one_kernel", lambda *_: False)
+    assert_same_fit(compiled, ob.tl.group_cca(views, n_comps=3, cv=None))
+    assert loop.call_count == 3
+
+
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("scale", [True, False])
 def test_features_that_were_set_aside_come_back_when_a_slow_ascent_needs_them(seed, scale, monkeypatch):
