@@ -12,6 +12,7 @@ import numpy as np
 
 from omicsbridge._cca.data.aligned import AlignedViews
 from omicsbridge._cca.data.correlations import mean_correlation, pair_sums
+from omicsbridge._cca.data.tall import is_tall
 from omicsbridge._cca.data.training import TrainingSet, train_on
 from omicsbridge._cca.methods.base import Method, Solution
 from omicsbridge._cca.methods.sparse import Sparse
@@ -70,7 +71,8 @@ def permutation_scores(candidates: Sequence[Method], training: TrainingSet, n_pe
 
     # Sparse CCA of small, wide views has a faster route to the same correlations.
     sparse = [candidate for candidate in candidates if isinstance(candidate, Sparse)]
-    if sparse and training.covariances.factors_are_samples and training.covariances.is_direct:
+    are_wide = training.covariances.factors_are_samples and not is_tall(aligned)
+    if sparse and are_wide and training.covariances.is_direct:
         correlations = _side_by_side(sparse, training, shuffles)
     else:
         correlations = _one_by_one(candidates, training, shuffles)
@@ -97,7 +99,7 @@ def _one_by_one(candidates: Sequence[Method], training: TrainingSet, shuffles: l
     for number in progress(range(shuffles[0].n_copies), "Permuting"):
         matrices = [shuffled(view, number) for view in range(len(shuffles))]
         copy = replace(aligned, matrices=matrices, covariates=aligned.covariates[:, :0], known_scans=None)
-        copy_training = train_on(copy, candidates[0].needs_only_covariances)
+        copy_training = train_on(copy, candidates[0].trains_on_covariances(copy))
         solutions = type(candidates[0]).path(candidates, copy_training, 1)
         correlations[:, number] = [_first_correlation(solution, copy_training) for solution in solutions]
     return correlations

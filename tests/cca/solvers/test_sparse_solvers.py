@@ -220,7 +220,11 @@ def test_tall_views_that_are_mostly_zeros_are_not_reduced_to_their_covariance(na
     assert moments.called
 
 
-@pytest.mark.parametrize("tool", [ob.tl.group_sparse_cca, partial(ob.tl.tune_cca, method="sparse_cca")])
+TUNED_SPARSE = partial(ob.tl.tune_cca, method="sparse_cca")
+BY_PERMUTATION = partial(TUNED_SPARSE, criterion="permutation", n_perms=3, grid={"sparsity": [0.5, 0.9]})
+
+
+@pytest.mark.parametrize("tool", [ob.tl.group_sparse_cca, TUNED_SPARSE, BY_PERMUTATION])
 def test_a_search_on_tall_sparse_rows_is_that_of_a_dense_copy(tool, monkeypatch):
     x, y = linked(300, (150, 6), strength=2)
     x = np.where(x > np.quantile(x, 0.9, axis=0), x, 0)
