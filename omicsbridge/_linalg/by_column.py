@@ -157,6 +157,7 @@ class SparseByColumn(ByColumn):
     def along(self, axis: int, key: Array) -> Self:
         return type(self)(self.source.data[:, key], self.basis, self.loadings[key])
 
+    @cached_property
     def column_squares(self) -> Array:
         """|v - B l|^2 = |v|^2 - 2 l'B'v + |l|^2, as B is orthonormal."""
         along_basis = self.source.product(self.basis, transposed=True)
@@ -177,7 +178,7 @@ class SparseByColumn(ByColumn):
             rows=values.indices.astype(np.int32, copy=False),
             basis=np.ascontiguousarray(self.basis.T),
             loadings=np.ascontiguousarray(self.loadings),
-            squares=self.column_squares(),
+            squares=self.column_squares,
         )
 
 

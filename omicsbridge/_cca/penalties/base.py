@@ -80,8 +80,8 @@ class UnitNorm(ClosedForm):
     earlier: Array  # earlier components x features, orthonormal and contiguous
 
     def maximise(self, gradient: Array) -> Array:
-        from omicsbridge._cca.penalties.thresholds import orthogonal_unit_rows
+        from omicsbridge._cca.penalties.thresholds import bounded_unit_rows, without_rows
 
-        rows = np.ascontiguousarray(gradient.T)
-        orthogonal_unit_rows(rows, self.earlier)
+        rows = without_rows(self.earlier, np.ascontiguousarray(gradient.T))
+        bounded_unit_rows(rows, np.inf, False)
         return rows.T

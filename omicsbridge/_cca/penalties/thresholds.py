@@ -97,16 +97,6 @@ def without_rows(basis: Array, rows: Array) -> Array:
     return rows
 
 
-@kernel(nogil=False)  # giving up the GIL would take longer than the work
-def orthogonal_unit_rows(rows: Array, basis: Array) -> None:
-    """Replace each row by the unit vector that best follows it and is orthogonal to the rows of `basis`."""
-    for row in without_rows(basis, rows):
-        norm = np.sqrt(inner(row, row))
-        scale = 1 / norm if norm > 0 else 0.0
-        for at in range(len(row)):
-            row[at] *= scale
-
-
 @_kernel
 def group_prox(values: Array, edges: Array, group_level: float, lasso_level: float) -> Array:
     """The proximal map of each group's `group_level sqrt(size) |x|2 + lasso_level |x|1`.

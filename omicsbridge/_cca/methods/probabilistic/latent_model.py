@@ -46,7 +46,7 @@ class Observed:
         if is_sparse_and_complete(tile):
             held = sparse_by_column(tile)
             seen = np.ones((tile.shape[0], 1))
-            return cls(held, seen, counts=seen.sum(axis=0), sums=held.tdot(seen)[:, 0], squares=held.column_squares())
+            return cls(held, seen, counts=seen.sum(axis=0), sums=held.tdot(seen)[:, 0], squares=held.column_squares)
         values = tile.dense()
         seen = ~np.isnan(values)
         zeroed = np.where(seen, values, 0.0)
